@@ -1,0 +1,107 @@
+"""The graph record that every reader returns."""
+
+import hashlib
+import json
+import logging
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import scipy.sparse
+import torch
+from torch import Tensor
+
+from sheafpinn.errors import InputError
+from sheafpinn.operators.edges import undirected_edges
+
+log = logging.getLogger(__name__)
+
+Metric = Literal["accuracy", "roc_auc"]
+UNLABELLED = -1
+# Below this share of non-zeros the sparse product beats the dense one.
+SPARSE_DENSITY = 0.15
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """Features, clean edges, labels and splits. Build one with `make_graph`."""
+
+    x: Tensor  # [n, features], float32, dense or sparse CSR
+    edge_index: Tensor  # [2, E], each undirected edge once
+    y: Tensor  # [n], class numbers or UNLABELLED
+    masks: Tensor  # [splits, 3, n], boolean: train, validation, test
+    class_names: Sequence[str]
+    protocol: str  # names the family of splits; results under different ones are never pooled
+    metric: Metric = "accuracy"
+    node_ids: Sequence[str] | None = None  # None: the nodes' positions
+    encoding: dict[str, Any] | None = None  # how files became features; plain JSON values
+
+    @property
+    def num_nodes(self) -> int:
+        return self.x.shape[0]
+
+    @property
+    def num_features(self) -> int:
+        return self.x.shape[1]
+
+    @property
+    def num_classes(self) -> int:
+        return len(self.class_names)
+
+    def split(self, index: int) -> tuple[Tensor, Tensor, Tensor]:
+        """The train, validation and test nodes of one split."""
+        if not 0 <= index < len(self.masks):
+            choices = "only split 0" if len(self.masks) == 1 else f"0 to {len(self.masks) - 1}"
+            raise InputError(
+                f"split={index} is out of range: the {self.protocol} protocol has {choices}."
+            )
+        train, validation, test = (mask.nonzero().flatten() for mask in self.masks[index])
+        return train, validation, test
+
+    @cached_property
+    def data_hash(self) -> str:
+        """SHA-256 of everything that a run reads or writes back."""
+        features = [self.x]
+        if self.x.is_sparse_csr:
+            features = [self.x.crow_indices(), self.x.col_indices(), self.x.values()]
+        names = [self.x.shape, list(self.class_names), list(self.node_ids or ()), self.encoding]
+        digest = hashlib.sha256(json.dumps([self.metric, *names], sort_keys=True).encode())
+        for tensor in (*features, self.edge_index, self.y, self.masks):
+            digest.update(tensor.contiguous().numpy())
+        return digest.hexdigest()
+
+
+def make_graph(x: Any, edge_index: Tensor, y: Tensor, masks: Tensor, **fields: Any) -> Graph:
+    """Clean the edges and choose the features' layout. `x` is a NumPy or SciPy matrix."""
+    edges = undirected_edges(edge_index, x.shape[0])
+    loops = int((edge_index[0] == edge_index[1]).sum())
+    log.info(
+        "Edges: %d read, %d self-loops dropped, %d repeats or reverses merged, %d undirected kept",
+        edge_index.shape[1],
+        loops,
+        edge_index.shape[1] - loops - edges.shape[1],
+        edges.shape[1],
+    )
+    return Graph(_feature_tensor(x), edges, y.long(), masks.bool(), **fields)
+
+
+def _feature_tensor(x: Any) -> Tensor:
+    sparse = scipy.sparse.issparse(x)
+    nonzeros = x.count_nonzero() if sparse else np.count_nonzero(x)
+    if nonzeros >= SPARSE_DENSITY * x.shape[0] * x.shape[1]:
+        return torch.from_numpy(np.ascontiguousarray(x.toarray() if sparse else x, np.float32))
+    csr = scipy.sparse.csr_array(x, dtype=np.float32, copy=True)
+    csr.sum_duplicates()
+    csr.eliminate_zeros()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
+        return torch.sparse_csr_tensor(
+            torch.from_numpy(csr.indptr).long(),
+            torch.from_numpy(csr.indices).long(),
+            torch.from_numpy(csr.data),
+            csr.shape,
+            check_invariants=False,
+        )

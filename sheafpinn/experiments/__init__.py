@@ -1,0 +1,1 @@
+"""The named experiments of `sheafpinn benchmark`."""

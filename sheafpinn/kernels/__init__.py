@@ -1,0 +1,1 @@
+"""Sparse and banded products and their gradients."""

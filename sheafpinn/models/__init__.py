@@ -1,0 +1,1 @@
+"""Networks from features and edges to logits."""

@@ -1,0 +1,1 @@
+"""Records, timings, tables and figures."""

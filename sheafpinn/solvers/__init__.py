@@ -1,0 +1,1 @@
+"""Methods that compute exp(−tA)u."""
