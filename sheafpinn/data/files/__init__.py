@@ -1,0 +1,1 @@
+"""A user's own graph, from delimited tables or one .npz archive."""
