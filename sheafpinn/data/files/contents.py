@@ -23,7 +23,7 @@ class Contents:
     edges: NDArray[np.int64]  # [2, rows]
     features: list[Feature]
     labels: Labels | None  # None when the graph is read only to be labelled
-    # The names of the id and label columns, which a new graph probably shares.
+    # The id and label columns' names, which a new graph probably shares; none in archives.
     column_names: dict[str, str] = field(default_factory=dict)
     # Features from node,feature,value rows, where one that no node has leaves no trace.
     long_names: frozenset[str] = frozenset()

@@ -48,7 +48,8 @@ def read_edges(path: Path, nodes: Nodes) -> NDArray[np.int64]:
 
 def _start(rows: Rows, nodes: Nodes) -> tuple[int, bool]:
     for place, row in enumerate(rows[:20]):
-        if any(set(pair) <= set(map(folded, row)) for pair in END_NAMES):
+        named = any(set(pair) <= set(map(folded, row)) for pair in END_NAMES)
+        if named and not _COMMENT.match(row[0]):
             return place, True
     header = None
     for place, row in enumerate(rows):

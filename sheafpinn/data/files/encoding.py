@@ -9,7 +9,7 @@ import scipy.sparse
 from numpy.typing import NDArray
 
 from sheafpinn.data.files.columns import Categories, Feature, Numbers
-from sheafpinn.data.files.table import folded, listing, quoted
+from sheafpinn.data.files.table import listing, loose, quoted
 from sheafpinn.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -134,10 +134,10 @@ def _categorical_rule(feature: Categories, num_nodes: int) -> Rule | None:
 
 def _one_hot(rule: Rule, feature: Categories) -> Iterator[tuple[NDArray, NDArray]]:
     exact = {value: number for number, value in enumerate(rule["categories"])}
-    loose = {_loose(value): number for value, number in exact.items() if _loose(value)}
+    similar = {loose(value): number for value, number in exact.items() if loose(value)}
 
     def number_of(value: str) -> int:
-        return exact.get(value, loose.get(_loose(value), -1))
+        return exact.get(value, similar.get(loose(value), -1))
 
     if others := [value for value in feature.column.tally() if number_of(value) < 0]:
         log.info("%s: rare or new values count as empty: %s", quoted(feature.name), listing(others))
@@ -146,7 +146,3 @@ def _one_hot(rule: Rule, feature: Categories) -> Iterator[tuple[NDArray, NDArray
     starts = np.searchsorted(numbers[order], np.arange(len(exact)))
     for nodes in np.split(feature.nodes[order], starts)[1:]:
         yield nodes, np.ones(len(nodes))
-
-
-def _loose(value: str) -> str:
-    return folded(value).rstrip(".")

@@ -13,7 +13,17 @@ from sheafpinn.data.files.columns import Numbers
 from sheafpinn.data.files.limits import check_size
 from sheafpinn.data.files.nodes import Nodes, refuse_repeats
 from sheafpinn.data.files.numerals import NumberReader
-from sheafpinn.data.files.table import Rows, Table, canonical, find_header, folded, read_table
+from sheafpinn.data.files.table import (
+    Rows,
+    Table,
+    canonical,
+    find_header,
+    folded,
+    listing,
+    lookalikes,
+    read_table,
+)
+from sheafpinn.errors import InputError
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +36,8 @@ def read_feature_table(path: Path, nodes: Nodes) -> tuple[Table, int]:
     """The table and the position of its id column."""
     id_names = [nodes.table.header[nodes.id_column] or "id", *_NODE_NAMES]
     table = read_table(path, partial(_start, nodes=nodes, id_names=id_names), "cells")
+    if not len(table.cells):
+        raise InputError(f"{path} has a header but no rows.")
     return table, table.find(*id_names) or 0
 
 
@@ -36,14 +48,16 @@ def long_layout(table: Table, id_column: int) -> tuple[int, int] | None:
         for position, name in enumerate(table.header)
         if position != id_column and (name or (table.cells[:, position] != "").any())
     ]
+    rows_per_node = table.column(id_column).counts
+    feature = next((c for c in others if _FEATURE_NAME.fullmatch(folded(table.header[c]))), None)
+    value = next((c for c in others if _VALUE_NAME.fullmatch(folded(table.header[c]))), None)
+    if feature is not None and value is not None and (len(others) == 2 or rows_per_node.max() > 1):
+        if rest := [table.header[c] for c in others if c not in (feature, value)]:
+            log.info("%s: ignored %s", table.path, listing(rest))
+        return feature, value
     if len(others) != 2:
         return None
-    for feature, value in (others, others[::-1]):
-        feature_name, value_name = folded(table.header[feature]), folded(table.header[value])
-        if _FEATURE_NAME.fullmatch(feature_name) and _VALUE_NAME.fullmatch(value_name):
-            return feature, value
     # A wide table with a few repeated ids is a mistake, and is reported as one.
-    rows_per_node = table.column(id_column).counts
     return (others[0], others[1]) if 2 * (rows_per_node > 1).sum() > len(rows_per_node) else None
 
 
@@ -51,7 +65,7 @@ def wide_rows(table: Table, id_column: int, nodes: Nodes) -> NDArray[np.int64]:
     """The node of each row."""
     column = table.column(id_column)
     positions = nodes.positions(column)
-    if len(positions) and not any(table.header):
+    if not any(table.header):
         raise table.error(0, "this is a node's row. Add a header that names the columns.")
     refuse_repeats(column, positions)
     if absent := len(nodes.ids) - len(positions):
@@ -68,6 +82,8 @@ def long_features(
     name_column.refuse(name_column.lookup(len) == 0, "is empty, but a feature needs a name.")
     names = sorted(name_column.tally())
     check_size(table.path, len(names), "features")
+    if twins := lookalikes(names):
+        log.warning("%s: %s are separate features", table.path, listing(twins))
     features = name_column.lookup({name: number for number, name in enumerate(names)}.__getitem__)
     values, text = reader.read(value_column)
     value_column.refuse(text, "is not a number. Categories belong in columns of their own.")

@@ -36,7 +36,12 @@ def fit_inputs(contents: Contents, positions: int) -> tuple[scipy.sparse.csr_arr
     for rule in rules:
         rule["optional"] = rule["name"] in contents.long_names and rule["centre"] == 0
     check_size(contents.path, count_inputs(rules), "features")
-    encoding = {"rules": rules, "structure": structure, "column_names": contents.column_names}
+    encoding: Encoding = {
+        "rules": rules,
+        "structure": structure,
+        "column_names": contents.column_names,
+    }
+    encoding["num_columns"] = len(contents.features)
     return apply_rules(rules, features, num_nodes), encoding
 
 
@@ -47,6 +52,12 @@ def saved_kinds(encoding: Encoding) -> dict[str, Kind]:
 
 
 def saved_inputs(contents: Contents, encoding: Encoding) -> scipy.sparse.csr_array:
+    # An archive's columns have no names, so an extra one could stand anywhere.
+    if not contents.column_names and len(contents.features) != encoding["num_columns"]:
+        raise InputError(
+            f"{contents.path} has {len(contents.features)} feature columns, but the model was "
+            f"trained on {encoding['num_columns']}."
+        )
     kinds = saved_kinds(encoding)
     names = [feature.name for feature in contents.features]
     unused = contents.unused + [name for name in names if name not in kinds]

@@ -47,16 +47,16 @@ class Tables:
         nodes = read_nodes(self.nodes, self.id, self.label)
         table = nodes.table
         label = table.column(find_label(nodes, self.label))
-        names = {"id": table.header[nodes.id_column], "label": label.name}
+        names = {"id": folded(table.header[nodes.id_column]), "label": folded(label.name)}
         log.info("%s: ids in %s, labels in %s", table.path, *map(quoted, names.values()))
         edges = read_edges(self.edges, nodes)
         refuse_totals(nodes, edges)
         numbers, class_names = read_labels(label)
         masks, split = None, table.find("split")
-        if split is not None and table.header[split] not in names.values():
+        if split is not None and "split" not in names.values():
             column = table.column(split)
             masks = read_split(column, numbers >= 0)[None] if column.tally() else None
-        reserved = {"split", *map(folded, names.values())} - {""}
+        reserved = {"split", *names.values()} - {""}
         features, skipped, long = self._features(nodes, kinds, reserved | set(ignore), False)
         seen = {folded(name) for name in skipped} | {folded(item.name) for item in features}
         if unknown := sorted({*kinds, *ignore} - seen):
@@ -69,15 +69,16 @@ class Tables:
         labels = Labels(numbers, class_names, masks)
         return Contents(table.path, nodes.ids, edges, features, labels, names, long)
 
-    def read_unlabelled(self, kinds: Mapping[str, Kind], names: Mapping[str, str]) -> Contents:
+    def read_unlabelled(self, kinds: Mapping[str, Kind], names: dict[str, str]) -> Contents:
         """Read only the features in `kinds`. `names` holds the training graph's column names."""
-        nodes = read_nodes(self.nodes, self.id, names.get("label"), usual_id=names.get("id"))
+        names = {"id": "id", "label": "label"} | names
+        nodes = read_nodes(self.nodes, self.id, names["label"], usual_id=names["id"])
         edges = read_edges(self.edges, nodes)
         refuse_totals(nodes, edges)
-        reserved = {"split", *map(folded, names.values())}
+        reserved = {"split", *names.values()}
         features, skipped, long = self._features(nodes, kinds, set(), True)
         unused = [name for name in skipped if name and folded(name) not in reserved]
-        return Contents(self.nodes, nodes.ids, edges, features, None, {}, long, unused)
+        return Contents(self.nodes, nodes.ids, edges, features, None, names, long, unused)
 
     def _features(
         self, nodes: Nodes, kinds: Mapping[str, Kind], skip: set[str], only_kinds: bool

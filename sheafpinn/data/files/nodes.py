@@ -17,6 +17,7 @@ from sheafpinn.data.files.table import (
     find_header,
     folded,
     listing,
+    lookalikes,
     quoted,
     read_table,
 )
@@ -42,10 +43,11 @@ class Nodes:
     def positions(self, column: Column) -> NDArray[np.int64]:
         """The nodes that another table's column names."""
         found = column.lookup(lambda node: self.position.get(node, -1))
-        column.refuse(
-            found < 0,
-            f"is not a node: {self.table.path.name} has no such id. Ids are compared as text.",
-        )
+        remedy = "Ids are compared as text."
+        first_name = self.table.header[self.id_column]
+        if first_name and first_name in column.values:
+            remedy = f"Its row {quoted(first_name)} was read as the header, which it needs."
+        column.refuse(found < 0, f"is not a node: {self.table.path.name} has no such id. {remedy}")
         return found
 
 
@@ -155,8 +157,7 @@ def _repeats(tally: Counter[str]) -> bool:
 
 
 def _warn_of_doubtful_classes(column: Column, names: list[str]) -> None:
-    spellings = Counter(map(folded, names))
-    if alike := [name for name in names if spellings[folded(name)] > 1]:
+    if alike := lookalikes(names):
         log.warning("%s: %s are separate classes", column.table.path, listing(alike))
     if markers := [name for name in names if folded(name) in MISSING]:
         log.warning(

@@ -41,6 +41,16 @@ def folded(text: str) -> str:
     return unicodedata.normalize("NFKC", text).strip().casefold()
 
 
+def loose(text: str) -> str:
+    """The form that two spellings share if one is probably a slip."""
+    return folded(text).rstrip(".")
+
+
+def lookalikes(names: Sequence[str]) -> list[str]:
+    spellings = Counter(map(loose, names))
+    return [name for name in names if spellings[loose(name)] > 1]
+
+
 def quoted(text: str) -> str:
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
