@@ -62,11 +62,6 @@ def saved_inputs(contents: Contents, encoding: Encoding) -> scipy.sparse.csr_arr
     names = [feature.name for feature in contents.features]
     unused = contents.unused + [name for name in names if name not in kinds]
     if structure := encoding["structure"]:
-        if structure["positions"]:
-            log.warning(
-                "This model reads where each node lies, which carries over to a later state of "
-                "its training graph only. For unrelated graphs, train with dataset.positions=0."
-            )
         features = [*structural_features(contents.edges, contents.ids, structure["positions"])]
         matrix = apply_rules(encoding["rules"], features, len(contents.ids))
     else:

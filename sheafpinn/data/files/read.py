@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -22,30 +23,27 @@ from sheafpinn.errors import InputError
 
 log = logging.getLogger(__name__)
 
-# The command line reads a column called 2024 as a number.
-ColumnName = str | int
-
 
 def read_files(
     nodes: Path | None = None,
     edges: Path | None = None,
     features: Path | None = None,
     path: Path | None = None,
-    label: ColumnName | None = None,
-    id: ColumnName | None = None,
-    numeric: Sequence[ColumnName] = (),
-    categorical: Sequence[ColumnName] = (),
-    ignore: Sequence[ColumnName] = (),
+    label: str | None = None,
+    id: str | None = None,
+    numeric: Sequence[str] = (),
+    categorical: Sequence[str] = (),
+    ignore: Sequence[str] = (),
     decimal: DecimalMark | None = None,
     positions: Annotated[int, Ge(0), Le(64)] = 32,
     metric: Metric = "accuracy",
 ) -> Graph:
     """Read a graph to train on, and fit the encoding of its features."""
     source = _source(nodes, edges, features, path, id, label, decimal)
-    kinds: dict[str, Kind] = {folded(str(name)): "numeric" for name in numeric}
-    kinds |= {folded(str(name)): "categorical" for name in categorical}
+    kinds: dict[str, Kind] = {folded(name): "numeric" for name in numeric}
+    kinds |= {folded(name): "categorical" for name in categorical}
     if isinstance(source, Tables):
-        contents = source.read_labelled(kinds, [folded(str(name)) for name in ignore])
+        contents = source.read_labelled(kinds, [folded(name) for name in ignore])
     elif kinds or ignore or label is not None:
         raise InputError("An .npz archive has no column names: give dataset.path alone.")
     else:
@@ -60,7 +58,7 @@ def read_files(
         )
     masks, protocol = make_splits(contents.path, labels.numbers, labels.masks)
     x, encoding = fit_inputs(contents, positions)
-    return make_graph(
+    graph = make_graph(
         x,
         torch.from_numpy(contents.edges),
         torch.from_numpy(np.where(labels.numbers < 0, UNLABELLED, labels.numbers)),
@@ -69,8 +67,8 @@ def read_files(
         protocol=protocol,
         metric=metric,
         node_ids=contents.ids,
-        encoding=encoding,
     )
+    return replace(graph, encoding=encoding | {"inputs_hash": _inputs_hash(graph)})
 
 
 def read_new_graph(
@@ -80,7 +78,7 @@ def read_new_graph(
     edges: Path | None = None,
     features: Path | None = None,
     path: Path | None = None,
-    id: ColumnName | None = None,
+    id: str | None = None,
     decimal: DecimalMark | None = None,
 ) -> Graph:
     """Read a graph to label, with a trained model's encoding. Labels and splits are not read."""
@@ -90,7 +88,7 @@ def read_new_graph(
     else:
         contents = read_archive(source, labelled=False)
     num_nodes = len(contents.ids)
-    return make_graph(
+    graph = make_graph(
         saved_inputs(contents, encoding),
         torch.from_numpy(contents.edges),
         torch.full((num_nodes,), UNLABELLED),
@@ -100,6 +98,22 @@ def read_new_graph(
         node_ids=contents.ids,
         encoding=encoding,
     )
+    if (encoding["structure"] or {}).get("positions") and not is_training_graph(graph):
+        log.warning(
+            "This model reads where each node lies, which carries over only to a later state of "
+            "its training graph. For unrelated graphs, train with dataset.positions=0."
+        )
+    return graph
+
+
+def is_training_graph(graph: Graph) -> bool:
+    """Whether these are the nodes, features and edges to which the graph's encoding was fitted."""
+    return graph.encoding is not None and graph.encoding["inputs_hash"] == _inputs_hash(graph)
+
+
+def _inputs_hash(graph: Graph) -> str:
+    nothing = torch.zeros(0)
+    return replace(graph, y=nothing, masks=nothing, metric="accuracy", encoding=None).data_hash
 
 
 def _source(
@@ -107,8 +121,8 @@ def _source(
     edges: Path | None,
     features: Path | None,
     path: Path | None,
-    id: ColumnName | None,
-    label: ColumnName | None,
+    id: str | None,
+    label: str | None,
     decimal: DecimalMark | None,
 ) -> Tables | Path:
     if path and not (nodes or edges or features):
@@ -122,8 +136,8 @@ def _source(
         Path(nodes).expanduser(),
         Path(edges).expanduser(),
         Path(features).expanduser() if features else None,
-        None if id is None else str(id),
-        None if label is None else str(label),
+        id,
+        label,
         decimal,
     )
 

@@ -14,6 +14,7 @@ from sheafpinn.data.graph import Graph, make_graph
 from sheafpinn.errors import InputError
 
 FORMAT_VERSION = 1
+FILE_NAME = "graph.npz"
 _FIELDS = ("class_names", "protocol", "metric", "node_ids", "encoding")
 
 

@@ -1,0 +1,83 @@
+"""The graph that `predict` labels: the run's own, or a new one in the run's encoding."""
+
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, get_type_hints
+
+from hydra.utils import get_object
+
+from sheafpinn.data.files import snapshot
+from sheafpinn.data.files.read import is_training_graph, read_files, read_new_graph
+from sheafpinn.data.graph import Graph
+from sheafpinn.errors import InputError
+from sheafpinn.runner.component import Component
+from sheafpinn.runner.settings import Workspace
+from sheafpinn.training.checkpoint import Checkpoint
+
+log = logging.getLogger(__name__)
+
+_FILE_KEYS = ("nodes", "edges", "features", "path")
+
+
+def choose(group: str, saved: Component, given: Mapping[str, Any]) -> Component:
+    """The config that the user named, or else the run's own with the keys that they changed."""
+    return Component.parse(group, given if "_target_" in given else saved.to_dict() | dict(given))
+
+
+def graph_to_label(
+    saved: Checkpoint, run: Path, trained_on: Component, given: Mapping[str, Any], where: Workspace
+) -> tuple[Graph, bool]:
+    """The graph, and whether it differs from the one that the model was trained on."""
+    if _reads_files(trained_on):
+        graph = _user_graph(saved, run, trained_on, given)
+        return graph, not is_training_graph(graph)
+    if any(given.get(key) for key in _FILE_KEYS if key not in trained_on.settings):
+        raise InputError(
+            f"This model was trained on dataset={trained_on.name}, so it knows no column names "
+            "and cannot label files. Train it with dataset=files."
+        )
+    dataset = choose("dataset", trained_on, given)
+    # A checkpoint may come from a stranger, so it must not get to name any callable it likes.
+    if get_type_hints(get_object(dataset.target)).get("return") is not Graph:
+        raise InputError(f"{dataset.target} is not a data set: it is not annotated `-> Graph`.")
+    graph = dataset.build(data_dir=where.data_dir)
+    if graph.num_features != saved.num_features:
+        raise InputError(
+            f"dataset={dataset.name} has {graph.num_features} features, but the model was "
+            f"trained on {saved.num_features}."
+        )
+    return graph, graph.data_hash != saved.data_hash
+
+
+def _reads_files(dataset: Component) -> bool:
+    return get_object(dataset.target) is read_files
+
+
+def _user_graph(
+    saved: Checkpoint, run: Path, trained_on: Component, given: Mapping[str, Any]
+) -> Graph:
+    assert saved.encoding is not None
+    if given:
+        # The run's own files never complete the new ones: their ids might match by chance.
+        files = choose("dataset", Component(trained_on.name, trained_on.target, {}), given)
+        if not _reads_files(files):
+            raise InputError(
+                f"This model reads the columns of its own files, which dataset={files.name} lacks."
+            )
+    elif (run / snapshot.FILE_NAME).exists():
+        graph = snapshot.load_graph(run / snapshot.FILE_NAME)
+        if graph.data_hash != saved.data_hash:
+            raise InputError(f"{run / snapshot.FILE_NAME} belongs to another run.")
+        return graph
+    else:
+        files = trained_on
+        for path in filter(None, map(files.settings.get, _FILE_KEYS)):
+            if not path.exists():
+                raise InputError(
+                    f"{run} has no {snapshot.FILE_NAME}, and {path} does not exist here. Name the "
+                    "graph's files with dataset.nodes and dataset.edges, or dataset.path."
+                )
+        log.info("The run has no %s: reading its files again", snapshot.FILE_NAME)
+    settings = {key: files.settings[key] for key in (*_FILE_KEYS, "id", "decimal")}
+    return read_new_graph(saved.encoding, saved.class_names, **settings)
