@@ -3,7 +3,6 @@
 import hashlib
 import json
 import logging
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,6 +14,7 @@ import torch
 from torch import Tensor
 
 from sheafpinn.errors import InputError
+from sheafpinn.kernels.block_matrix import csr_tensor
 from sheafpinn.operators.edges import undirected_edges
 
 log = logging.getLogger(__name__)
@@ -50,6 +50,11 @@ class Graph:
     @property
     def num_classes(self) -> int:
         return len(self.class_names)
+
+    def inputs(self, device: torch.device) -> tuple[Tensor, Tensor]:
+        """A model's arguments on `device`. MPS has no CSR tensors, so features are dense there."""
+        x = self.x.to_dense() if device.type == "mps" else self.x
+        return x.to(device), self.edge_index.to(device)
 
     def split(self, index: int) -> tuple[Tensor, Tensor, Tensor]:
         """The train, validation and test nodes of one split."""
@@ -96,12 +101,5 @@ def _feature_tensor(x: Any) -> Tensor:
     csr = scipy.sparse.csr_array(x, dtype=np.float32, copy=True)
     csr.sum_duplicates()
     csr.eliminate_zeros()
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
-        return torch.sparse_csr_tensor(
-            torch.from_numpy(csr.indptr).long(),
-            torch.from_numpy(csr.indices).long(),
-            torch.from_numpy(csr.data),
-            csr.shape,
-            check_invariants=False,
-        )
+    indptr, indices = (torch.from_numpy(part).long() for part in (csr.indptr, csr.indices))
+    return csr_tensor(indptr, indices, torch.from_numpy(csr.data), csr.shape)

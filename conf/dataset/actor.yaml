@@ -1,0 +1,2 @@
+name: actor
+_target_: sheafpinn.data.published.actor

@@ -1,0 +1,3 @@
+name: chameleon
+_target_: sheafpinn.data.published.wikipedia
+folder: chameleon

@@ -1,0 +1,3 @@
+name: cornell
+_target_: sheafpinn.data.published.webkb
+folder: cornell

@@ -1,0 +1,3 @@
+name: minesweeper
+_target_: sheafpinn.data.published.heterophilous
+folder: minesweeper

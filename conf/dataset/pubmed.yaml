@@ -1,0 +1,4 @@
+name: pubmed
+_target_: sheafpinn.data.published.planetoid
+folder: PubMed
+protocol: public  # or geom-gcn

@@ -1,0 +1,3 @@
+name: squirrel
+_target_: sheafpinn.data.published.wikipedia
+folder: squirrel

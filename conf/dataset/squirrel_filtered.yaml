@@ -1,0 +1,3 @@
+name: squirrel_filtered
+_target_: sheafpinn.data.published.filtered_wikipedia
+folder: squirrel_filtered

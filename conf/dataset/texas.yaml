@@ -1,0 +1,3 @@
+name: texas
+_target_: sheafpinn.data.published.webkb
+folder: texas

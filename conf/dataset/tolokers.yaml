@@ -1,0 +1,3 @@
+name: tolokers
+_target_: sheafpinn.data.published.heterophilous
+folder: tolokers

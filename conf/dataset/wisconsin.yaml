@@ -1,0 +1,3 @@
+name: wisconsin
+_target_: sheafpinn.data.published.webkb
+folder: wisconsin

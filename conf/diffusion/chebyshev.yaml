@@ -1,0 +1,2 @@
+name: chebyshev
+_target_: sheafpinn.solvers.chebyshev.Chebyshev

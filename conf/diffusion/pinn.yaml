@@ -1,0 +1,2 @@
+name: pinn
+_target_: sheafpinn.solvers.krylov_pinn.KrylovPinn

@@ -1,0 +1,2 @@
+name: pinn_mlp
+_target_: sheafpinn.solvers.mlp_pinn.MlpPinn

@@ -1,0 +1,2 @@
+name: svr
+_target_: sheafpinn.solvers.svr.Svr

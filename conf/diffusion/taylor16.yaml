@@ -1,0 +1,2 @@
+name: taylor16
+_target_: sheafpinn.solvers.taylor.Taylor16

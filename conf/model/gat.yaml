@@ -1,0 +1,3 @@
+name: gat
+_target_: sheafpinn.models.baselines.Gat
+num_layers: 2

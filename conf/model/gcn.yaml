@@ -1,0 +1,3 @@
+name: gcn
+_target_: sheafpinn.models.baselines.Gcn
+num_layers: 2

@@ -1,0 +1,3 @@
+name: gin
+_target_: sheafpinn.models.baselines.Gin
+num_layers: 2

@@ -1,0 +1,3 @@
+name: sage
+_target_: sheafpinn.models.baselines.Sage
+num_layers: 2

@@ -1,0 +1,20 @@
+# `sheafpinn train --cfg job` prints every setting, with the defaults of the Python targets.
+defaults:
+  - dataset: synthetic
+  - diffusion: pinn
+  - model: pinn_afm
+  - _self_
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+seed: 0
+split: 0
+train: {}
+# auto: the shipped preset of this data set and model, if any. Or none, or a file's path.
+preset: auto
+device: auto
+# Repeat runs that a sweep or experiment would skip as finished.
+force: false
+# null: $SHEAFPINN_DATA, else the user's cache folder.
+data_dir: null
+output_dir: outputs

@@ -1,0 +1,5 @@
+import sys
+
+from sheafpinn.cli import main
+
+sys.exit(main())

@@ -1,0 +1,71 @@
+"""The `sheafpinn` command. Heavy imports wait until a subcommand runs."""
+
+import argparse
+import os
+import sys
+import textwrap
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+
+from sheafpinn.conf_dir import GROUPS, choices
+from sheafpinn.errors import SheafPinnError
+from sheafpinn.version import __version__
+
+COMMANDS = {
+    "train": "train one model, or with -m a sweep",
+    "benchmark": "time a trained model, or run a named experiment",
+    "tables": "aggregate the records under output_dir",
+    "tune": "search settings on validation scores and write a preset",
+    "pretrain": "train the FiLM-PINN",
+    "predict": "label nodes with a saved model",
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = _parser()
+    options = parser.parse_intermixed_args(arguments)
+    if options.command is None:
+        parser.print_help()
+        return 0
+    try:
+        dispatch = import_module("sheafpinn.commands.dispatch").dispatch
+        dispatch(
+            options.command, options.overrides, options.multirun, options.config_dir, options.cfg
+        )
+    except (SheafPinnError, OSError) as error:
+        if os.environ.get("HYDRA_FULL_ERROR"):
+            raise
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("Interrupted. Finished work is kept; repeat the command to resume.", file=sys.stderr)
+        return 130
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    values = {group: ", ".join(choices(group)) for group in GROUPS}
+    values["device"] = "auto, cpu, cuda, cuda:N, mps"
+    values["others"] = "seed, split, train.epochs, preset, force, data_dir, output_dir"
+    parser = argparse.ArgumentParser(
+        prog="sheafpinn",
+        usage="sheafpinn COMMAND [-m] [key=value ...]",
+        description="commands:\n" + _listing(COMMANDS),
+        epilog=f"keys:\n{_listing(values)}\n\nexample: sheafpinn train dataset=cora model=pinn_afm",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("command", nargs="?", choices=COMMANDS, help=argparse.SUPPRESS)
+    parser.add_argument("overrides", nargs="*", help=argparse.SUPPRESS)
+    parser.add_argument("-m", "--multirun", action="store_true", help="sweep over key=a,b,c")
+    parser.add_argument("--config-dir", "-cd", type=Path, metavar="DIR", help="your own configs")
+    parser.add_argument("--cfg", "-c", choices=["job"], help="print every setting and exit")
+    parser.add_argument("--version", action="version", version=__version__)
+    return parser
+
+
+def _listing(entries: dict[str, str]) -> str:
+    return "\n".join(
+        textwrap.fill(text, 96, initial_indent=f"  {name:<12}", subsequent_indent=" " * 14)
+        for name, text in entries.items()
+    )

@@ -1,0 +1,23 @@
+"""predictions.csv."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from torch import Tensor
+
+from sheafpinn.atomic import write_text
+from sheafpinn.results.table import to_csv
+
+
+def write_predictions(
+    path: Path, logits: Tensor, node_ids: Sequence[str] | None, class_names: Sequence[str]
+) -> None:
+    """Columns `node`, `prediction`, then `p_CLASS` for each class."""
+    logits = logits.detach().cpu()
+    probabilities = logits.double().softmax(1).numpy().round(6)
+    frame = pd.DataFrame(probabilities, columns=[f"p_{name}" for name in class_names])
+    frame.insert(0, "node", range(len(frame)) if node_ids is None else list(node_ids))
+    frame.insert(1, "prediction", np.array(class_names, dtype=object)[logits.argmax(1).numpy()])
+    write_text(path, to_csv(frame))

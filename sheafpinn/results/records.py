@@ -1,0 +1,110 @@
+"""Run folders and their result.json. A folder appears under runs/ only when it is whole."""
+
+import hashlib
+import json
+import re
+import shutil
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from sheafpinn.atomic import write_text
+from sheafpinn.errors import InputError
+
+FORMAT_VERSION = 1
+FILE_NAME = "result.json"
+_UNFINISHED = ".unfinished"
+
+
+@dataclass(frozen=True)
+class Record:
+    """The fields of one result.json, and the folder that holds it."""
+
+    folder: Path
+    fields: dict[str, Any]
+
+    def __getitem__(self, key: str) -> Any:
+        return self.fields[key]
+
+    @property
+    def ok(self) -> bool:
+        return self["status"] == "ok"
+
+    def save(self) -> None:
+        write_text(self.folder / FILE_NAME, json.dumps(self.fields, indent=2) + "\n")
+
+    @classmethod
+    def load(cls, folder: Path) -> "Record":
+        path = folder / FILE_NAME
+        try:
+            fields = json.loads(path.read_text(encoding="utf-8"))
+            version = fields["format_version"]
+        except (ValueError, KeyError, TypeError) as error:
+            raise InputError(f"{path} is damaged or not a run's record. Move it away.") from error
+        if version != FORMAT_VERSION:
+            raise InputError(
+                f"{path} has format version {version}, and this sheafpinn reads version "
+                f"{FORMAT_VERSION}. Upgrade sheafpinn."
+            )
+        return cls(folder, fields)
+
+
+def fingerprint(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def file_safe(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_-]", "_", name)[:100]
+
+
+def load_records(output_dir: Path) -> list[Record]:
+    """Every run under `output_dir`, at any depth, once."""
+    paths = (path for path in output_dir.rglob(FILE_NAME) if _UNFINISHED not in path.parts)
+    records = (Record.load(path.parent) for path in sorted(paths))
+    # Pretraining and prediction leave records too, which are not runs of a classifier.
+    return _distinct(record for record in records if "group_id" in record.fields)
+
+
+def find_finished(output_dir: Path, run_id: str, hardware: str) -> Record | None:
+    paths = (output_dir / "runs").glob(f"*-{run_id}-*/{FILE_NAME}")
+    records = _distinct(Record.load(path.parent) for path in paths)
+    return next((each for each in records if each.ok and each["hardware"] == hardware), None)
+
+
+def _distinct(records: Iterable[Record]) -> list[Record]:
+    """Of the repeats of a run, the latest one that succeeded, or else the latest."""
+    ranked = sorted(records, key=lambda record: (record.ok, record["finished"]))
+    return list({(record["run_id"], record["hardware"]): record for record in ranked}.values())
+
+
+@contextmanager
+def new_run_folder(output_dir: Path, label: str, run_id: str) -> Iterator[tuple[Path, Path]]:
+    """Yield a folder to write in, and the place that it is moved to if the block finishes."""
+    name = f"{file_safe(label)}-{run_id}-{uuid.uuid4().hex[:6]}"
+    unfinished = output_dir / "runs" / _UNFINISHED
+    unfinished.mkdir(parents=True, exist_ok=True)
+    for lock in unfinished.glob(f"*-{run_id}-*.lock"):
+        # A folder whose lock is free was left by a killed attempt at this very run.
+        if lock.with_suffix("").exists():
+            with suppress(Timeout), FileLock(lock, timeout=0):
+                _discard(lock)
+    lock, folder, final = unfinished / f"{name}.lock", unfinished / name, unfinished.parent / name
+    with FileLock(lock):
+        try:
+            folder.mkdir()
+            yield folder, final
+            folder.rename(final)
+        finally:
+            _discard(lock)
+
+
+def _discard(lock: Path) -> None:
+    shutil.rmtree(lock.with_suffix(""), ignore_errors=True)
+    # Windows cannot delete a lock that is held; filelock does so there on release.
+    with suppress(OSError):
+        lock.unlink()

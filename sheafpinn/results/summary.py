@@ -1,0 +1,160 @@
+"""Means over seeds and splits. Runs are pooled only if nothing else about them differs."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from sheafpinn.results.records import Record
+from sheafpinn.results.table import Table
+
+
+@dataclass(frozen=True)
+class Pool:
+    """The runs behind one cell, and how many it should have had."""
+
+    records: Sequence[Record]
+    missing: int = 0
+
+    @property
+    def finished(self) -> list[Record]:
+        return [record for record in self.records if record.ok]
+
+    @property
+    def failed(self) -> int:
+        return len(self.records) - len(self.finished)
+
+    @property
+    def timing_machine(self) -> str | None:
+        """Of the machines and thread counts that timed these runs, the commonest."""
+        machines = [record["timing"]["machine"] for record in self.finished if record["timing"]]
+        return statistics.mode(sorted(machines)) if machines else None
+
+    def values(self, field: str) -> list[float]:
+        records = self.finished
+        if field.endswith("_ms"):
+            machine = self.timing_machine
+            records = [each for each in records if (each["timing"] or {}).get("machine") == machine]
+        return [record[field] for record in records if record[field] is not None]
+
+    def mean(self, field: str) -> float | None:
+        return statistics.fmean(values) if (values := self.values(field)) else None
+
+    def std(self, field: str) -> float | None:
+        return statistics.stdev(values) if len(values := self.values(field)) > 1 else None
+
+    def worst_error(self) -> float | None:
+        return max(self.values("diffusion_error"), default=None)
+
+    def score_cell(self, field: str = "test_score") -> str:
+        """Mean ± sample standard deviation in percent, and what the cell lacks."""
+        counts = {"failed": self.failed, "missing": self.missing}
+        gaps = ", ".join(f"{count} {kind}" for kind, count in counts.items() if count)
+        text = mean_and_std(self.mean(field), self.std(field), ".2f", scale=100)
+        return f"{text} ({gaps})" if text and gaps else text or gaps
+
+    def time_cell(self, field: str) -> str:
+        return mean_and_std(self.mean(field), self.std(field), ".3g")
+
+    def columns(self) -> dict[str, Any]:
+        """The CSV columns that every table of runs shares."""
+        measures = {"test": "test_score", "val": "val_score"}
+        measures |= {field: field for field in ("inference_ms", "diffusion_ms")}
+        columns: dict[str, Any] = {"n": len(self.finished)}
+        for name, field in measures.items():
+            columns |= {f"{name}_mean": self.mean(field), f"{name}_std": self.std(field)}
+        first = self.records[0].fields if self.records else {}
+        return columns | {
+            "diffusion_error": self.worst_error(),
+            "diffusion_change": self.mean("diffusion_change"),
+            "failed": self.failed,
+            "missing": self.missing,
+            **{field: first.get(field) for field in ("metric", "protocol", "hardware")},
+            "timed_on": self.timing_machine,
+            "runs": " ".join(record["run_id"] for record in self.records),
+        }
+
+
+def mean_and_std(mean: float | None, std: float | None, form: str, scale: float = 1) -> str:
+    if mean is None:
+        return ""
+    spread = "" if std is None else f" ± {scale * std:{form.replace('3g', '2g')}}"
+    return f"{scale * mean:{form}}{spread}"
+
+
+def number(value: float | None, form: str, unit: str = "") -> str:
+    return "" if value is None else f"{value:{form}}{unit}"
+
+
+def pool_records(records: Iterable[Record]) -> list[Pool]:
+    groups: dict[tuple[str, ...], dict[str, Record]] = defaultdict(dict)
+    for record in sorted(records, key=lambda each: (each["split"], each["seed"])):
+        key = tuple(
+            record[field] for field in ("dataset", "model", "diffusion", "group_id", "hardware")
+        )
+        groups[key][record["run_id"]] = record
+    return [Pool(list(groups[key].values())) for key in sorted(groups)]
+
+
+def summary_table(pools: Sequence[Pool]) -> Table:
+    data, display = [], []
+    for pool, variant in zip(pools, _variants(pools), strict=True):
+        first = pool.records[0]
+        names = {field: first[field] for field in ("dataset", "model", "diffusion")}
+        data.append(names | pool.columns() | {"variant": variant})
+        display.append(
+            names
+            | {
+                "variant": variant,
+                "metric": first["metric"],
+                "n": len(pool.finished),
+                "test (%)": pool.score_cell(),
+                "diffusion error": number(pool.worst_error(), ".1e"),
+                "inference (ms)": pool.time_cell("inference_ms"),
+            }
+        )
+    note = (
+        "Mean ± sample standard deviation over seeds and splits; the worst diffusion error. "
+        "Variant names what tells rows of one model apart. The CSV lists each row's runs."
+    )
+    return Table("summary", "Summary of runs", pd.DataFrame(data), pd.DataFrame(display), [note])
+
+
+def summary_lines(records: Iterable[Record]) -> list[str]:
+    pools = pool_records(records)
+    return [
+        f"{first['dataset']} {first['model']} {first['diffusion']} {variant}".rstrip()
+        + f": test {first['metric']} {pool.score_cell()}, n = {len(pool.finished)}"
+        for pool, variant in zip(pools, _variants(pools), strict=True)
+        for first in pool.records[:1]
+    ]
+
+
+def _variants(pools: Sequence[Pool]) -> list[str]:
+    """For each pool, the settings in which it differs from others with the same three names."""
+    described = [_describe(pool.records[0]) for pool in pools]
+    names = [
+        [each[f"{group}.name"] for group in ("dataset", "model", "diffusion")] for each in described
+    ]
+    variants = []
+    for own, own_names in zip(described, names, strict=True):
+        peers = [each for each, other in zip(described, names, strict=True) if other == own_names]
+        differing = [key for key in own if any(peer.get(key) != own[key] for peer in peers)]
+        variants.append(" ".join(f"{key}={own[key]}" for key in differing))
+    return variants
+
+
+def _describe(record: Record) -> dict[str, Any]:
+    settings = {
+        f"{group}.{key}": value
+        for group in ("dataset", "model", "diffusion", "train")
+        for key, value in record["settings"][group].items()
+    }
+    return settings | {
+        "data": record["data_hash"][:8],
+        "version": record["versions"]["sheafpinn"],
+        "hardware": record["hardware"],
+    }

@@ -1,0 +1,57 @@
+"""Timing of trained models."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import torch
+from filelock import FileLock
+
+from sheafpinn.data.graph import Graph
+from sheafpinn.models.diffusion import Problem, diffusion_problems
+from sheafpinn.results.environment import describe_machine
+from sheafpinn.results.records import Record
+from sheafpinn.results.timing import time_rivals
+from sheafpinn.runner.job import restore_model
+from sheafpinn.runner.settings import Workspace
+from sheafpinn.training import checkpoint
+from sheafpinn.training.checkpoint import Checkpoint
+
+
+def load_model(record: Record, device: torch.device) -> torch.nn.Module:
+    return restore_model(Checkpoint.load(record.folder / checkpoint.FILE_NAME), device)
+
+
+def is_timed(record: Record, device: torch.device) -> bool:
+    return bool(record["timing"]) and record["timing"]["machine"] == describe_machine(device)
+
+
+@torch.no_grad()
+def time_runs(rivals: Sequence[Record], graph: Graph, workspace: Workspace, seconds: float) -> None:
+    """Time these runs' models against one another, and write the figures into their records.
+
+    Inference runs from features to logits, so it includes learning the maps and building L.
+    """
+    device = workspace.device
+    inputs = graph.inputs(device)
+    calls: dict[tuple[int, str], Callable[[], object]] = {}
+    for index, record in enumerate(rivals):
+        model = load_model(record, device)
+        calls[index, "inference"] = partial(model, *inputs)
+        if problems := diffusion_problems(model, *inputs):
+            calls[index, "diffusion"] = partial(_solve_all, problems)
+    # Benchmarks that share an output folder take turns.
+    with FileLock(workspace.output_dir / "runs" / ".timing.lock"):
+        timings = time_rivals(calls, device, seconds)
+    for record in rivals:
+        record.fields["timing"] = {"machine": describe_machine(device)}
+    for (index, part), timing in timings.items():
+        fields = rivals[index].fields
+        fields[f"{part}_ms"] = timing.median_ms
+        fields["timing"] |= {f"{part}_iqr_ms": timing.iqr_ms, f"{part}_repeats": timing.repeats}
+    for record in rivals:
+        record.save()
+
+
+def _solve_all(problems: Sequence[Problem]) -> None:
+    for problem in problems:
+        problem.solve()

@@ -1,0 +1,27 @@
+"""Messages go to the terminal, and during a run to its log as well."""
+
+import io
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_LOGGER = logging.getLogger("sheafpinn")
+
+
+def log_to_terminal() -> None:
+    if not _LOGGER.handlers:
+        _LOGGER.addHandler(logging.StreamHandler())
+    _LOGGER.setLevel(logging.INFO)
+    _LOGGER.propagate = False
+
+
+@contextmanager
+def captured_log() -> Iterator[io.StringIO]:
+    """Collect messages in memory: a run's folder is not known until its data has been read."""
+    handler = logging.StreamHandler(io.StringIO())
+    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+    _LOGGER.addHandler(handler)
+    try:
+        yield handler.stream
+    finally:
+        _LOGGER.removeHandler(handler)
