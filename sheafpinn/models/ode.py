@@ -1,0 +1,69 @@
+"""A neural ODE on the graph (Chen et al. 2018)."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from sheafpinn.bounds import PositiveFloat
+from sheafpinn.errors import InputError
+from sheafpinn.models.backbone import Backbone
+from sheafpinn.models.topology import graph_laplacian
+from sheafpinn.solvers.base import Solver
+from sheafpinn.solvers.ode import OdeSolver, RungeKutta4
+
+
+class GraphOde(nn.Module):
+    """Linear(h(t)), where ḣ = tanh(Â·h·W + b + s·w) − h at time s, and Â is GCN's adjacency.
+
+    W = I + Δ/width. At Δ = 0, where it starts, a small h follows the heat equation. The division
+    keeps a few optimiser steps from multiplying ‖W‖, and with it the number of solver steps.
+    """
+
+    def __init__(self, in_channels: int, out_channels: int, solver: OdeSolver, t: float) -> None:
+        super().__init__()
+        # tanh is bounded, so only the term −h can make a long step blow up.
+        solver.check_stability(t, 1.0)
+        self.solver, self.t = solver, t
+        self.change = nn.Parameter(torch.zeros(in_channels, in_channels))
+        self.bias = nn.Parameter(torch.zeros(in_channels))
+        self.drift = nn.Parameter(torch.zeros(in_channels))
+        self.linear = nn.Linear(in_channels, out_channels)
+
+    def forward(self, x: Tensor, edge_index: Tensor) -> Tensor:
+        laplacian = graph_laplacian(edge_index, x)
+        weight = torch.eye(len(self.change)).to(x) + self.change / len(self.change)
+
+        def field(time: Tensor, h: Tensor) -> Tensor:
+            neighbours = h - (laplacian @ h[:, None])[:, 0]
+            return torch.addmm(self.bias + time * self.drift, neighbours, weight).tanh() - h
+
+        rate = 1 + float(torch.linalg.matrix_norm(weight.detach().cpu(), 2))
+        parameters = (weight, self.bias, self.drift)
+        return self.linear(self.solver.integrate(field, x, self.t, rate, parameters))
+
+
+class NeuralOde(Backbone):
+    """`GraphOde` layers on the shared backbone, each integrated over [0, t]."""
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        solver: Solver | None = None,
+        *,
+        t: PositiveFloat = 4.0,
+        **backbone: Any,
+    ) -> None:
+        method = solver or RungeKutta4()
+        if not isinstance(method, OdeSolver):
+            raise InputError(
+                f"A neural ODE is not linear, so {type(method).__name__} cannot solve it. "
+                "Choose diffusion=euler, rk4 or dopri5."
+            )
+        super().__init__(
+            in_channels,
+            out_channels,
+            lambda inputs, outputs: GraphOde(inputs, outputs, method, t),
+            **backbone,
+        )
