@@ -164,6 +164,7 @@ def test_home_folder(read, tmp_path, monkeypatch):
         ({"features": "id,Height\n7,1\n"}, "both have 'height'"),
         ({"features": "node,feature,value\n7,a,1\n7,a,2\n"}, "row 3: '2' .* contradicts row 2"),
         ({"features": "node,feature,value\n7,a,inf\n"}, "row 2: 'inf' .* infinite"),
+        ({"features": "node,feature,value\n7,a,1\n", "categorical": ["a"]}, "numbers only"),
         ({"edges": None}, "dataset.edges=FILE"),
     ],
 )
@@ -195,4 +196,4 @@ def test_size_limits(read, monkeypatch, unit, limit):
 def test_a_graph_at_the_limits_is_read(read, monkeypatch):
     monkeypatch.setitem(limits.LIMITS, "nodes", 7)
     monkeypatch.setitem(limits.LIMITS, "edges", 5)
-    assert read().num_nodes == 7
+    assert read(NODES + ",,,\n" * 50).num_nodes == 7

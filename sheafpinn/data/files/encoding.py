@@ -81,7 +81,7 @@ def _numeric_rule(feature: Numbers, num_nodes: int) -> Rule | None:
     constant = not len(nonzeros) or (not zeros and nonzeros[0] == nonzeros[-1])
     if not present or (constant and not missing.any()):
         return None
-    rule = {"kind": "numeric", "knee": None, "flag_missing": bool(missing.any())}
+    rule: Rule = {"kind": "numeric", "knee": None, "flag_missing": bool(missing.any())}
     if constant:
         value = float(nonzeros[0]) if len(nonzeros) else 0.0
         return rule | {"mean": value, "centre": value, "scale": abs(value) or 1.0}

@@ -111,6 +111,11 @@ class Tables:
             if layout := long_layout(table, id_column):
                 found = long_features(NumberReader(table, self.decimal), id_column, layout, nodes)
                 long = [item for item in found if wanted(item.name, item.name)]
+                if text := [item.name for item in long if kinds.get(item.name) == "categorical"]:
+                    raise InputError(
+                        f"{table.path} has a row for each value, so it holds numbers only. "
+                        f"Give the categories {listing(text)} columns of their own."
+                    )
                 features.extend(long)
             else:
                 add_wide(table, id_column, wide_rows(table, id_column, nodes))

@@ -4,6 +4,7 @@ import json
 import zipfile
 import zlib
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import scipy.sparse
@@ -27,7 +28,7 @@ def save_graph(graph: Graph, path: Path) -> None:
         tensors |= {"values": x.values(), "columns": x.col_indices(), "starts": x.crow_indices()}
     else:
         tensors["x"] = x
-    arrays = {name: tensor.numpy() for name, tensor in tensors.items()}
+    arrays: dict[str, Any] = {name: tensor.numpy() for name, tensor in tensors.items()}
     with replacing(path) as scratch, scratch.open("wb") as file:
         np.savez_compressed(file, header=np.frombuffer(header.encode(), np.uint8), **arrays)
 

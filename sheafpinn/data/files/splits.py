@@ -33,8 +33,9 @@ def make_splits(
         if (given & ~labelled).any():
             log.info("%s: unlabelled nodes in the split are predicted, not scored", path)
         given = given & labelled
-        for part in np.flatnonzero(~given.any(axis=2).all(axis=0)[_VALIDATION:]) + _VALIDATION:
-            log.warning("%s: no labelled %s nodes; drew some from train", path, _PARTS[part])
+        for part in (_VALIDATION, _TEST):
+            if not given[:, part].any(axis=1).all():
+                log.warning("%s: no labelled %s nodes; drew some from train", path, _PARTS[part])
         masks = np.stack([_hold_out(labels, split, seed) for seed, split in enumerate(given)])
         protocol = "given"
     for split in masks:

@@ -200,12 +200,17 @@ def _delimiter(sample: str, spaces: bool) -> str:
 
 def _count_lines(path: Path, file: TextIO, delimiter: str) -> int:
     """A pass that keeps nothing, so that an oversized table is refused in a second or two."""
-    feeds = returns = delimiters = 0
+    marks = ("\n", "\r", delimiter)
+    seen: Counter[str] = Counter()
+    used = seen.copy()
     while block := file.read(BLOCK_CHARACTERS):
-        feeds += block.count("\n")
-        returns += block.count("\r")
-        delimiters += block.count(delimiter)
-    lines = max(feeds, returns)
+        # A spreadsheet may save a million empty rows below the data. They do not count.
+        data = block.rstrip("".join(marks))
+        seen.update({mark: data.count(mark) for mark in marks})
+        used = seen.copy() if data else used
+        seen.update({mark: block.count(mark, len(data)) for mark in marks})
+    feeds, returns, delimiters = (used[mark] for mark in marks)
+    lines = max(feeds, returns) + 1
     check_size(path, lines + delimiters, "cells")
     return lines
 
@@ -230,7 +235,8 @@ def _grid(
     text = np.dtypes.StringDType()
     width = len(header)
     named = max((position + 1 for position, name in enumerate(header) if name), default=0)
-    blocks, numbers = [np.empty((0, width), text)], [np.empty(0, np.int64)]
+    blocks: list[NDArray[Any]] = [np.empty((0, width), text)]
+    numbers = [np.empty(0, np.int64)]
     size = 0
     while block := list(islice(records, BLOCK_CELLS // width + 1)):
         for number, row in block:
