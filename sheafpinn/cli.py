@@ -28,6 +28,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if options.command is None:
         parser.print_help()
         return 0
+    # Huge pages make large tensors several times cheaper to allocate. torch reads this on import.
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     try:
         dispatch = import_module("sheafpinn.commands.dispatch").dispatch
         dispatch(

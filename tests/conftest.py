@@ -1,11 +1,16 @@
+import hashlib
 import logging
 import os
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
 import torch
 
 from sheafpinn.cli import main
+from sheafpinn.data.download import RemoteFile
 
 
 @pytest.fixture(autouse=True)
@@ -36,3 +41,25 @@ def cli(capsys, tmp_path, monkeypatch):
             logger.propagate = True
 
     return run
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    """Two files on a loopback server, and the list of requests that it has answered."""
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    requests = []
+
+    class Handler(SimpleHTTPRequestHandler):
+        def log_request(self, *_):
+            requests.append(self.path)
+
+    (source := tmp_path / "source").mkdir()
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=source)) as httpd:
+        threading.Thread(target=httpd.serve_forever, args=(0.01,)).start()
+        files = []
+        for name in "ab":
+            (source / name).write_text(name * 1000)
+            digest = hashlib.sha256(name.encode() * 1000).hexdigest()
+            files.append(RemoteFile(name, digest, f"http://127.0.0.1:{httpd.server_port}/{name}"))
+        yield files, requests
+        httpd.shutdown()

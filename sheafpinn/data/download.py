@@ -1,4 +1,4 @@
-"""The raw files of the published data sets: pinned addresses, checked before anything parses them."""
+"""The raw files of the published data sets: from pinned addresses, checked before use."""
 
 import csv
 import logging

@@ -70,14 +70,28 @@ class Context:
                 try:
                     records.append(record := train_run(run, self.workspace))
                 except InputError as error:
-                    # Data that cannot be had fails every seed alike: say so once.
-                    if all(failure.error != str(error) for failure in self.failures):
-                        self.failures.append(Failure(run.label, str(error)))
+                    self._note_failure(run, error)
                     missing += 1
                     continue
                 if not record.ok:
                     self.failures.append(Failure.of(run.label, record))
         return Pool(records, missing)
+
+    def repeat(self, settings: RunSettings, runs: int) -> Pool:
+        """One run on each of the first splits, or on as many seeds if there is one split."""
+        try:
+            splits = len(self.graph(settings).masks)
+        except InputError as error:
+            self._note_failure(settings, error)
+            return Pool([], runs)
+        if splits == 1:
+            return self.train(settings, range(settings.seed, settings.seed + runs))
+        return self.train(settings, [settings.seed], range(min(runs, splits)))
+
+    def _note_failure(self, settings: RunSettings, error: InputError) -> None:
+        # Data that cannot be had fails every run alike: say so once.
+        if all(failure.error != str(error) for failure in self.failures):
+            self.failures.append(Failure(settings.label, str(error)))
 
     def time(self, settings: RunSettings, rivals: Sequence[Pool], seconds: float = 1.0) -> None:
         """Time the pools' models on the graph of `settings`, those of one seed interleaved."""

@@ -6,19 +6,22 @@ Nothing here records gradients; `chebyshev.py` and `sparse_product.py` build tho
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Literal
 
-import numpy as np
 import torch
 from torch import Tensor
 
+from sheafpinn.errors import InputError
 from sheafpinn.kernels import fused
-from sheafpinn.kernels.jit import compile_kernel, use_threads
+from sheafpinn.kernels.jit import use_threads
 from sheafpinn.kernels.pattern import Pattern
 
 Kernel = Literal["fused", "csr", "gather"]
 # A stack of signals [m, n, d, channels] and a weight for each, [m].
 Weighted = tuple[Tensor, Tensor]
+_REAL = {torch.float32: 32, torch.float64: 64}
+# A larger signal comes from main memory, one unpredictable row at a time, and is prefetched.
+_CACHE_BYTES = 2**22
 
 
 class BlockMatrix(ABC):
@@ -47,7 +50,7 @@ class BlockMatrix(ABC):
     ) -> None:
         """out ← alpha·Ax + beta·x − previous + Σ wₘ·sourceₘ; then sinkₘ += wₘ·out.
 
-        `out` may be `previous`, but not `x`.
+        `out` may be `previous`, but not `x`. A step has sources or sinks, not both.
         """
         result = self._product(x).mul_(alpha)
         if beta:
@@ -71,15 +74,6 @@ class BlockMatrix(ABC):
 class FusedMatrix(BlockMatrix):
     """CPU: one pass over memory for a whole step."""
 
-    def __init__(self, pattern: Pattern, values: Tensor) -> None:
-        super().__init__(pattern, values)
-        flat = self.values.numpy().reshape(-1)
-        self._block = (0,) * self.width
-        self._matrix = (*pattern.arrays, flat, self._block)
-        self._variant = f"float{8 * flat.itemsize}_{self.width}"
-        self._no_terms = (np.empty((0, 0, 0, 0), flat.dtype), np.empty(0, flat.dtype))
-        self._step = compile_kernel(fused.step, self._variant, parallel=True)
-
     def step(
         self,
         x: Tensor,
@@ -90,23 +84,40 @@ class FusedMatrix(BlockMatrix):
         sources: Weighted | None = None,
         sinks: Weighted | None = None,
     ) -> None:
-        signal = x.numpy()
-        last = (0.0, signal) if previous is None else (-1.0, previous.numpy())
-        terms = (signal, out.numpy(), float(alpha), float(beta), *last)
-        terms += self._arrays(sources) + self._arrays(sinks)
-        self._step(self._chunks(signal), self._matrix, terms)
+        absent = (None, None)
+        arrays = (self.values, x, out, previous, *(sources or absent), *(sinks or absent))
+        terms = sources or sinks
+        counts = (terms[1].numel() if terms else 0, out.numel())
+        self._launch(fused.STEP, x, alpha, beta, arrays, counts)
 
     def add_outer(self, gradient: Tensor, weight: float, left: Tensor, right: Tensor) -> None:
-        matrix = (*self.pattern.arrays, gradient.numpy().reshape(-1), self._block)
-        terms = (float(weight), left.numpy(), right.numpy())
-        kernel = compile_kernel(fused.outer, self._variant, parallel=True)
-        kernel(self._chunks(terms[2]), matrix, terms)
+        self._launch(fused.OUTER, right, weight, 0.0, (gradient, left, right), ())
 
-    def _arrays(self, weighted: Weighted | None) -> tuple[Any, ...]:
-        return (weighted[0].numpy(), weighted[1].numpy()) if weighted else self._no_terms
-
-    def _chunks(self, signal: np.ndarray) -> np.ndarray:
-        return self.pattern.chunks(use_threads(self._matrix[2].size * signal.shape[2]))
+    def _launch(
+        self,
+        kind: int,
+        x: Tensor,
+        alpha: float,
+        beta: float,
+        arrays: tuple[Tensor | None, ...],
+        counts: tuple[int, ...],
+    ) -> None:
+        pattern, values, (nodes, d, channels) = self.pattern, self.values, x.shape
+        # The kernels read raw memory, so a mismatch must stop here.
+        if (nodes, d) != (pattern.num_columns, self.d) or values.dtype not in _REAL:
+            raise InputError(f"The fused kernel cannot apply this {values.dtype} matrix to x.")
+        words = [pattern.indptr.data_ptr(), pattern.indices.data_ptr(), values.shape[0] - 1]
+        for array in arrays:
+            if array is None:
+                words.append(0)
+            elif array.dtype is values.dtype and array.is_cpu and array.is_contiguous():
+                words.append(array.data_ptr())
+            else:
+                raise InputError(f"The fused kernel needs contiguous {values.dtype} on the CPU.")
+        lookahead = 12 if x.nbytes > _CACHE_BYTES else 0
+        layout = fused.Layout(_REAL[values.dtype], d, self.width, channels, lookahead)
+        chunks = pattern.chunks(use_threads(values.numel() * channels))
+        fused.launch(kind, layout, chunks, alpha, beta, *words, *counts)
 
 
 class CsrMatrix(BlockMatrix):

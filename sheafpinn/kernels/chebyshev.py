@@ -42,10 +42,12 @@ def _forward(
     weights = coefficients.unbind()
     sums = weights[0].view(-1, 1, 1, 1) * u
     basis = [u]
+    # One allocation: the C library hands several freed ones back to the system after every call.
+    rolling = () if keep else u.new_empty((2, *u.shape)).unbind()
     for k in range(1, len(weights)):
         factor = min(k, 2)
         previous = basis[-2] if k > 1 else None
-        out = torch.empty_like(u) if keep or k < 3 else basis[-2]
+        out = torch.empty_like(u) if keep else rolling[k % 2]
         matrix.step(basis[-1], out, factor * scale, -factor, previous, sinks=(sums, weights[k]))
         basis.append(out)
     return sums, basis if keep else []
@@ -59,13 +61,14 @@ class _Series(torch.autograd.Function):
         keep = ctx.needs_input_grad[1] or ctx.needs_input_grad[4]
         sums, basis = _forward(matrix, scale, u.detach(), coefficients.detach(), keep)
         ctx.matrix, ctx.scale = matrix, scale
+        # `values` is saved so that torch notices if it is overwritten before the backward pass.
         ctx.save_for_backward(values, coefficients, *basis)
         return sums
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, grad_sums: Tensor) -> tuple[Tensor | None, ...]:
-        values, coefficients, *basis = (saved.detach() for saved in ctx.saved_tensors)
+        _, coefficients, *basis = (saved.detach() for saved in ctx.saved_tensors)
         matrix, scale = ctx.matrix, ctx.scale
         _, wants_values, _, wants_u, wants_coefficients = ctx.needs_input_grad
         grad_sums = grad_sums.detach().contiguous()

@@ -25,11 +25,9 @@ def compile_kernel(function: Any, variant: str, parallel: bool = False) -> Calla
     a lock, so parallel jobs that compile different ones could load each other's code.
     """
     name = f"{function.__name__.strip('_')}_{variant}"
-    clone = FunctionType(function.__code__, function.__globals__, name, None, function.__closure__)
-    clone.__qualname__ = name
     kernel = numba.njit(
         cache=True, parallel=parallel, fastmath=FAST_MATH, error_model="numpy", nogil=True
-    )(clone)
+    )(_renamed(function, name))
     if parallel:
         _start_threads()
     compile_anew = kernel._compiler.compile
@@ -40,6 +38,17 @@ def compile_kernel(function: Any, variant: str, parallel: bool = False) -> Calla
 
     kernel._compiler.compile = announce
     return kernel
+
+
+def compile_callback(function: Any, name: str, signature: Any) -> Any:
+    """`function` as a C function, in a cache file of its own. Keep it while `.address` is in use."""
+    return numba.cfunc(signature, cache=True, error_model="numpy")(_renamed(function, name))
+
+
+def _renamed(function: Any, name: str) -> Any:
+    clone = FunctionType(function.__code__, function.__globals__, name, None, function.__closure__)
+    clone.__qualname__ = name
+    return clone
 
 
 def use_threads(work: int) -> int:

@@ -8,7 +8,7 @@ numba's disk cache does not watch this file: delete `__pycache__` after editing 
 from typing import Any
 
 from llvmlite import ir
-from numba.core import cgutils, types
+from numba.core import types
 from numba.extending import intrinsic, models, register_model
 
 _INDEX = ir.IntType(32)
@@ -85,16 +85,3 @@ def axpy(_: Any, scalar: Any, x: Any, y: Any) -> Any:
         return builder.fadd(product, values[2], flags=["contract", "nsz"])
 
     return x(x.dtype, x, y), generate
-
-
-@intrinsic
-def dot(_: Any, x: Any, y: Any) -> Any:
-    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        scalar, vector = values[0].type.element, values[0].type
-        name = f"llvm.vector.reduce.fadd.v{x.width}f{x.dtype.bitwidth}"
-        signature = ir.FunctionType(scalar, [scalar, vector])
-        reduce = cgutils.get_or_insert_function(builder.module, signature, name)
-        product = builder.fmul(*values, flags=["contract"])
-        return builder.call(reduce, [scalar(-0.0), product], fastmath=["reassoc", "contract"])
-
-    return x.dtype(x, y), generate

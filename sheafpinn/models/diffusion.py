@@ -23,6 +23,9 @@ class Problem(NamedTuple):
     def solve(self) -> Tensor:
         return self.solver(self.operator, self.u, self.t).value
 
+    def fit(self) -> None:
+        self.solver.fit(self.operator, self.u, self.t)
+
 
 class Diffusion(nn.Module):
     """u ↦ exp(−tL)u by a copy of `solver`: each layer's PINN adapts to its own signal."""
@@ -70,7 +73,7 @@ def physics_loss(model: nn.Module) -> Tensor | float:
 
 def refit(model: nn.Module, x: Tensor, edge_index: Tensor) -> None:
     """Fit each layer's PINN to this graph, first layer first. No labels are needed."""
-    _listen(model, x, edge_index, lambda problem: problem.solver.fit(*problem[1:]))
+    _listen(model, x, edge_index, Problem.fit)
 
 
 def diffusion_problems(model: nn.Module, x: Tensor, edge_index: Tensor) -> list[Problem]:

@@ -39,7 +39,7 @@ class DiagonalMaps(_PairwiseMaps):
         super().__init__(channels, d, d)
 
     def forward(self, h: Tensor, ends: Tensor) -> Tensor:
-        return 1 + 2 * torch.tanh(self.pair_features(h, ends))
+        return _bounded(self.pair_features(h, ends), 1.0)
 
 
 class GeneralMaps(_PairwiseMaps):
@@ -50,7 +50,7 @@ class GeneralMaps(_PairwiseMaps):
 
     def forward(self, h: Tensor, ends: Tensor) -> Tensor:
         identity = torch.eye(self.d, dtype=h.dtype, device=h.device)
-        return identity + 2 * torch.tanh(self.pair_features(h, ends)).unflatten(2, identity.shape)
+        return _bounded(self.pair_features(h, ends).unflatten(2, identity.shape), identity)
 
 
 class OrthogonalMaps(_PairwiseMaps):
@@ -108,6 +108,11 @@ class TransportMaps(nn.Module):
                 columns = own / (gibbs @ rows)
         plans = rows[:, None] * gibbs[..., None] * columns
         return plans.permute(2, 0, 1).unflatten(0, (-1, 2))
+
+
+def _bounded(z: Tensor, centre: Tensor | float) -> Tensor:
+    """centre + 2·tanh z, through the sigmoid, which torch computes several times faster."""
+    return z.mul(2).sigmoid_().mul(4).add_(centre - 2)
 
 
 LEARNED_MAPS: dict[str, type[nn.Module]] = {

@@ -32,3 +32,18 @@ def article_figure(dataset: str, method: str, quantity: str) -> Published:
         return Published()
     row = rows.loc[[key]].iloc[0]
     return Published(float(row["mean"]), None if pd.isna(row["std"]) else float(row["std"]))
+
+
+def best_published(dataset: str, protocol: str) -> str:
+    """The best published score under this protocol with its method, or "" if there is none."""
+    figures = published_figures()
+    names = {
+        "public": "public split",
+        "geom-gcn": "ten Geom-GCN splits",
+        "platonov": "Platonov splits",
+    }
+    rows = figures[(figures["dataset"] == dataset) & (figures["protocol"] == names.get(protocol))]
+    if rows.empty:
+        return ""
+    best = rows.loc[rows["mean"].idxmax()]
+    return f"{best['mean']:g} ({best['method']})"

@@ -10,7 +10,6 @@ from typing import Any, get_type_hints
 
 from hydra.utils import get_object
 from pydantic import ConfigDict, TypeAdapter, ValidationError
-from torch import nn
 
 from sheafpinn.errors import InputError
 
@@ -35,11 +34,6 @@ class Component:
         except (ImportError, ValueError) as error:
             raise InputError(f"Cannot import {group}._target_, {target}.") from error
         return cls(name, target, check_settings(callable_, given, f"{group}."))
-
-    @property
-    def is_module(self) -> bool:
-        target = get_object(self.target)
-        return inspect.isclass(target) and issubclass(target, nn.Module)
 
     def accepts(self, argument: str) -> bool:
         return argument in inspect.signature(get_object(self.target)).parameters

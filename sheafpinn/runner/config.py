@@ -9,6 +9,7 @@ from typing import Any
 
 import platformdirs
 from hydra import compose, initialize_config_dir
+from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
@@ -26,7 +27,7 @@ _TEXT_KEYS = {"data_dir", "output_dir", "run", "preset", "tune.space"} | {
     f"dataset.{key}" for key in ("nodes", "edges", "features", "path", "label", "id")
 }
 # Sections whose keys are those of a Python signature, whether or not a YAML file lists them.
-_OPEN_SECTIONS = (*GROUPS, "train")
+_OPEN_SECTIONS = (*GROUPS, "train", "tune")
 _OVERRIDE = re.compile(r"([+~]*)([\w./@-]+)(?:=(.*))?", re.DOTALL)
 
 
@@ -41,7 +42,8 @@ def hydra_session(config_dir: Path | None = None) -> Iterator[None]:
         if config_dir:
             _check_user_configs(config_dir)
             loader: Any = GlobalHydra.instance().config_loader()
-            loader.get_search_path().append("user", f"file://{config_dir.absolute()}")
+            before = SearchPathQuery(provider="schema")
+            loader.get_search_path().prepend("user", f"file://{config_dir.absolute()}", before)
             loader.repository.initialize_sources(loader.get_search_path())
         yield
 
@@ -57,6 +59,13 @@ def _check_user_configs(config_dir: Path) -> None:
             )
 
 
+def configured_targets(group: str) -> set[str]:
+    """The `_target_` of each of the group's configs, the user's included."""
+    loader: Any = GlobalHydra.instance().config_loader()
+    paths = (f"{group}/{name}" for name in loader.get_group_options(group))
+    return {loader.repository.load_config(path).config.get("_target_") for path in paths}
+
+
 def override_key(override: str) -> str:
     return override.partition("=")[0].lstrip("+~")
 
@@ -64,8 +73,8 @@ def override_key(override: str) -> str:
 def prepare_overrides(command: str, typed: Sequence[str], sweep: bool = False) -> list[str]:
     """Check names, quote paths, and let every setting be given without Hydra's leading +."""
     known = [str(key) for key in compose(command)]
-    if command == "benchmark":
-        known.append("experiment")
+    # Groups that these commands leave empty by default.
+    known += {"benchmark": ["experiment"], "predict": ["dataset", "diffusion"]}.get(command, [])
     return [_prepare(override, known, sweep) for override in typed]
 
 
@@ -79,7 +88,7 @@ def _prepare(override: str, known: list[str], sweep: bool) -> str:
     section = re.split("[./@]", key)[0]
     if section == "hydra" or value is None:
         return override
-    if (section not in known and section not in GROUPS) or (key == "experiment" and key not in known):
+    if section not in known:
         raise unknown("key", section, known)
     is_list = sweep and "," in value
     if key in _TEXT_KEYS and not is_list and value != "null" and not value.startswith(("'", '"')):

@@ -20,6 +20,7 @@ from sheafpinn.results.curves import draw_learning_curves
 from sheafpinn.results.environment import hardware, package_versions
 from sheafpinn.results.predictions import write_predictions
 from sheafpinn.results.records import Record
+from sheafpinn.runner.config import configured_targets
 from sheafpinn.runner.logs import captured_log
 from sheafpinn.runner.settings import RunSettings, Workspace
 from sheafpinn.training import checkpoint
@@ -86,10 +87,13 @@ def outcome(fields: dict[str, Any]) -> str:
 def restore_model(saved: Checkpoint, device: torch.device) -> nn.Module:
     """The saved model, in evaluation mode."""
     # A checkpoint may come from a stranger, so it must not get to name any callable it likes.
+    for group in ("dataset", "model", "diffusion"):
+        if (target := saved.settings[group]["_target_"]) not in configured_targets(group):
+            raise InputError(
+                f"The checkpoint needs {target}, which no {group} config names. "
+                "If you trust it, add the --config-dir that it was trained with."
+            )
     settings = RunSettings.from_dict(saved.settings)
-    for component in (settings.model, settings.diffusion):
-        if not component.is_module:
-            raise InputError(f"The checkpoint names {component.target}, which is not a model.")
     model = settings.build_model(saved.num_features, len(saved.class_names))
     model.load_state_dict(saved.state)
     return model.to(device).eval()

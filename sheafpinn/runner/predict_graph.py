@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, get_type_hints
+from typing import Any
 
 from hydra.utils import get_object
 
@@ -38,9 +38,6 @@ def graph_to_label(
             "and cannot label files. Train it with dataset=files."
         )
     dataset = choose("dataset", trained_on, given)
-    # A checkpoint may come from a stranger, so it must not get to name any callable it likes.
-    if get_type_hints(get_object(dataset.target)).get("return") is not Graph:
-        raise InputError(f"{dataset.target} is not a data set: it is not annotated `-> Graph`.")
     graph = dataset.build(data_dir=where.data_dir)
     if graph.num_features != saved.num_features:
         raise InputError(

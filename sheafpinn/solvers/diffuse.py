@@ -45,7 +45,7 @@ def diffuse(
 def _named_solver(name: str, operator: Operator) -> Solver:
     if name in _FITTED:
         raise InputError(
-            f"{name} is fitted to a problem, so pass an object: sheafpinn.solvers.{_FITTED[name]}()."
+            f"{name} needs fitting, so pass an object: sheafpinn.solvers.{_FITTED[name]}()."
         )
     if name not in _NAMED:
         raise InputError(f"Unknown solver {name!r}. Choose from: {', '.join(_NAMED)}.")

@@ -14,7 +14,7 @@ from sheafpinn.solvers.chebyshev import heat_series
 from sheafpinn.solvers.collocation import collocation
 from sheafpinn.solvers.polynomial import PolynomialSolver, scaled_time
 
-HIDDEN_UNITS = 14
+HIDDEN_UNITS = 16
 COLLOCATION_POINTS = 32
 MAX_TAU = 500.0
 # Every frequency keeps this share of the signal's weight. That covers rounding in the Gram
@@ -150,9 +150,10 @@ def _squared_defects(
 
 
 def _features(times: np.ndarray, horizon: float) -> tuple[np.ndarray, np.ndarray]:
-    """φ and ∂φ/∂t, each [times, HIDDEN_UNITS]: tanh steps spread evenly over log(1 + t)."""
-    slope = 3 / np.log1p(horizon)
-    units = np.tanh(slope * np.log1p(times)[:, None] - np.linspace(-0.5, 3.5, HIDDEN_UNITS))
+    """φ and ∂φ/∂t, each [times, HIDDEN_UNITS]: a constant, and tanh steps in log(1 + t)."""
+    slope = 2 / np.log1p(horizon)
+    units = np.tanh(slope * np.log1p(times)[:, None] - np.linspace(-0.2, 2.2, HIDDEN_UNITS))
+    units[:, 0] = 1
     return units, (1 - units**2) * slope / (1 + times[:, None])
 
 

@@ -1,0 +1,7 @@
+name: scaling
+_target_: sheafpinn.experiments.scaling.run
+sizes: [10000, 100000, 1000000]
+seconds: 3.0
+quick:
+  sizes: [200]
+  seconds: 0.01

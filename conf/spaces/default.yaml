@@ -1,0 +1,27 @@
+# For a graph of unknown kind. A packaged space serves all models: each skips the keys that it lacks.
+# A list is a set of choices; {low, high, log} is a range.
+settings:
+  model.hidden_channels: [32, 64, 128]
+  model.num_layers: [1, 2, 3]
+  model.dropout: [0.1, 0.3, 0.5, 0.6, 0.7, 0.8]
+  model.input_dropout: [0.0, 0.3, 0.5, 0.7]
+  model.node_dropout: [0.0, 0.3, 0.5]
+  model.feature_norm: [none, l1, l2]
+  model.norm: [none, batch, layer]
+  model.encoder_activation: [true, false]
+  model.head: [false, true]
+  model.residual: [false, true]
+  model.feed_forward: [false, true]
+  model.t: {low: 0.5, high: 12.0, log: true}
+  model.maps: [identity, diagonal, orthogonal]
+  model.afm: [0.1, 0.3, 1.0, 3.0, 10.0]
+  model.skip: [0.0, 0.1, 0.3, 1.0, 3.0, 10.0]
+  model.mix: [sum, concat]
+  model.self_loops: [0, 1]
+  model.root: [false, true]
+  train.lr: [0.003, 0.01, 0.03]
+  train.weight_decay: [0.0, 5.0e-5, 5.0e-4, 1.0e-3, 5.0e-3, 1.0e-2, 3.0e-2]
+  train.maps_lr_scale: [0.01, 0.1, 1.0]
+  train.gates_lr_scale: [0.1, 1.0]
+  train.label_smoothing: [0.0, 0.2]
+  train.consistency: [0.0, 0.5, 1.0, 2.0]

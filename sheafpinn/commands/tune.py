@@ -1,0 +1,23 @@
+"""sheafpinn tune"""
+
+import shlex
+from collections.abc import Sequence
+
+from omegaconf import DictConfig
+
+from sheafpinn.runner.component import check_settings
+from sheafpinn.runner.config import override_key, plain
+from sheafpinn.runner.settings import RunSettings, Workspace
+from sheafpinn.runner.tuning import Search, TuneSettings
+
+
+def run(cfg: DictConfig, overrides: Sequence[str]) -> None:
+    tune = TuneSettings(**check_settings(TuneSettings, plain(cfg)["tune"], "tune."))
+    typed = [override_key(override) for override in overrides]
+    search = Search(RunSettings.of(cfg, overrides), typed, tune, Workspace.of(cfg))
+    path, score = search.run()
+    print(f"Best mean validation score: {score:.2%}. Use it by adding:")
+    print(f"  {shlex.quote(f'preset={path}')}")
+
+
+job = run

@@ -1,0 +1,71 @@
+"""What each part of the network, and each setting of the PINN, contributes."""
+
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from sheafpinn.bounds import Names, PositiveFloat, PositiveInt
+from sheafpinn.experiments.context import Context
+from sheafpinn.results.environment import describe_machine
+from sheafpinn.results.figure import panels, plain
+from sheafpinn.results.summary import number
+from sheafpinn.results.table import Table
+
+
+def run(
+    context: Context,
+    datasets: Names,
+    variants: dict[str, list[str]],
+    runs: PositiveInt,
+    seconds: PositiveFloat,
+) -> None:
+    """`variants` maps a row's name to its `key=value` changes from `pinn_afm` and its preset."""
+    data, display = [], []
+    for dataset in datasets:
+        pools = {}
+        for name, overrides in variants.items():
+            changes = dict(override.split("=", 1) for override in overrides)
+            settings = context.settings(dataset, changes.pop("model", "pinn_afm"), changes)
+            pools[name] = context.repeat(settings, runs)
+        context.time(settings, list(pools.values()), seconds)
+        for name, pool in pools.items():
+            names = {"dataset": dataset, "variant": name}
+            data.append(names | pool.columns())
+            display.append(
+                names
+                | {
+                    "n": len(pool.finished),
+                    "test (%)": pool.score_cell(),
+                    "diffusion error": number(pool.worst_error(), ".1e"),
+                    "diffusion change": number(pool.mean("diffusion_change"), ".2f"),
+                    "inference (ms)": pool.time_cell("inference_ms"),
+                }
+            )
+    note = (
+        "Each row changes one thing in the data set's pinn_afm preset and is not tuned again; the "
+        "two ODE models use their own defaults. Mean ± sample standard deviation over seeds on a "
+        f"public split, or else over the first splits. Timed on {describe_machine(context.device)}."
+    )
+    frame = pd.DataFrame(data)
+    context.publish(Table("ablation", "Ablation", frame, pd.DataFrame(display), [note]))
+    context.save_figure("ablation", _draw(frame))
+
+
+def _draw(frame: pd.DataFrame) -> Figure:
+    figure, axes = panels(3 * frame["dataset"].nunique())
+    figure.set_figheight(1.25 * figure.get_figheight())
+    for row, (dataset, part) in enumerate(frame.groupby("dataset", sort=False)):
+        score, error, time = axes[3 * row : 3 * row + 3]
+        names = [plain(name) for name in part["variant"]]
+        values: Any = part.set_index("variant").apply(pd.to_numeric, errors="coerce")
+        score.errorbar(100 * values["test_mean"], names, xerr=100 * values["test_std"], fmt="o")
+        score.set(title=plain(str(dataset)), xlabel="test score (%)")
+        error.plot(values["diffusion_error"], names, "o")
+        error.set(xlabel="diffusion error", xscale="log", xlim=(1e-8, 1e2))
+        time.plot(values["inference_ms_mean"], names, "o")
+        time.set(xlabel="inference (ms)", xlim=(0, None))
+        for panel in (score, error, time):
+            panel.set_ylim(len(names) - 0.5, -0.5)
+            panel.tick_params(axis="y", labelsize=8, labelleft=panel is score)
+    return figure

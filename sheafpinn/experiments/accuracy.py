@@ -1,0 +1,42 @@
+"""Test scores on the standard protocols, beside the best published ones."""
+
+import pandas as pd
+
+from sheafpinn.bounds import Names, PositiveInt
+from sheafpinn.experiments.context import Context
+from sheafpinn.results.environment import hardware
+from sheafpinn.results.figure import grouped_bars
+from sheafpinn.results.published import best_published
+from sheafpinn.results.summary import number
+from sheafpinn.results.table import Table
+
+
+def run(context: Context, datasets: Names, models: Names, runs: PositiveInt = 10) -> None:
+    data, display = [], []
+    for dataset in datasets:
+        cells: dict[str, object] = {"dataset": dataset}
+        errors, protocol = [], ""
+        for model in models:
+            settings = context.settings(dataset, model)
+            pool = context.repeat(settings, runs)
+            data.append(
+                {"dataset": dataset, "model": model, "preset": settings.preset} | pool.columns()
+            )
+            untuned = "" if settings.preset else ", untuned"
+            cells[model] = f"{pool.score_cell()} (n = {len(pool.finished)}{untuned})"
+            errors += pool.values("diffusion_error")
+            protocol = data[-1]["protocol"] or protocol
+        cells["diffusion error"] = number(max(errors, default=None), ".1e")
+        display.append(cells | {"best published": best_published(dataset, protocol)})
+    notes = [
+        "Test accuracy in percent, or ROC-AUC for minesweeper and tolokers: mean ± sample standard "
+        "deviation over seeds on the public split of the citation graphs, and over the standard "
+        f"splits for the rest. Trained on {hardware(context.device)}.",
+        "Duplicate nodes leak across the splits of chameleon and squirrel, and inflate every "
+        "score there. The filtered versions have none.",
+    ]
+    frame = pd.DataFrame(data)
+    context.publish(Table("accuracy", "Accuracy", frame, pd.DataFrame(display), notes))
+    context.save_figure(
+        "accuracy", grouped_bars(frame, "dataset", "model", "test_mean", "test score")
+    )

@@ -1,0 +1,52 @@
+"""The runs behind the article's tables 2 and 4: one network, several solvers, split 0."""
+
+from collections.abc import Sequence
+
+from sheafpinn.experiments.context import Context
+from sheafpinn.results.summary import Pool, number
+
+Grid = dict[str, dict[str, Pool]]
+BASELINE = "svr_afm"
+
+
+def run_grid(
+    context: Context,
+    datasets: Sequence[str],
+    models: Sequence[str],
+    seeds: Sequence[int],
+    seconds: float,
+) -> Grid:
+    grid: Grid = {}
+    for dataset in datasets:
+        settings = {model: context.settings(dataset, model) for model in models}
+        grid[dataset] = {model: context.train(settings[model], seeds) for model in models}
+        context.time(settings[models[0]], list(grid[dataset].values()), seconds)
+    return grid
+
+
+def speed_up(row: dict[str, Pool], model: str, field: str) -> float | None:
+    """The baseline's time over this model's."""
+    baseline, own = row[BASELINE].mean(field) if BASELINE in row else None, row[model].mean(field)
+    return baseline / own if baseline and own else None
+
+
+def shared_cells(row: dict[str, Pool], model: str, field: str) -> dict[str, object]:
+    pool = row[model]
+    return {
+        "n": len(pool.finished),
+        field.replace("_ms", " (ms)"): pool.time_cell(field) or pool.score_cell(),
+        "speed-up over SVR": number(speed_up(row, model, field), ".2f", "×"),
+        "diffusion error": number(pool.worst_error(), ".1e"),
+    }
+
+
+def grid_notes(grid: Grid, timed: str) -> list[str]:
+    machines = {pool.timing_machine for row in grid.values() for pool in row.values()}
+    return [
+        "Public split for the citation graphs, split 0 for the rest. Mean ± sample standard "
+        "deviation over seeds; diffusion error is the worst seed's. The models of a data set "
+        "share their settings and differ in the solver alone. SVR is one implicit Euler step, so "
+        "its error is its distance from the exponential.",
+        f"{timed} Ours: {'; '.join(sorted(filter(None, machines))) or 'not timed'}. Published: "
+        "Belkova et al. 2026, on an RTX 4060, so times compare within a column only.",
+    ]

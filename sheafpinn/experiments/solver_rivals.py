@@ -1,0 +1,98 @@
+"""Every way of computing exp(−tL)u that the solver comparison times, at several accuracies."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+import torch
+from scipy.sparse.linalg import LinearOperator, expm_multiply
+from torch import Tensor
+from torchdiffeq import odeint
+
+from sheafpinn.kernels.block_matrix import CsrMatrix
+from sheafpinn.operators.sheaf_laplacian import SheafLaplacian
+from sheafpinn.solvers.base import Solver
+from sheafpinn.solvers.chebyshev import Chebyshev, heat_series
+from sheafpinn.solvers.krylov_pinn import KrylovPinn
+from sheafpinn.solvers.mlp_pinn import MlpPinn
+from sheafpinn.solvers.ode import Euler, RungeKutta4
+from sheafpinn.solvers.svr import Svr
+from sheafpinn.solvers.taylor import Taylor16
+
+
+@dataclass(frozen=True)
+class Rival:
+    solver: str
+    setting: str
+    call: Callable[[], Tensor]
+    value: Tensor
+    products: int
+
+
+def rivals(operator: SheafLaplacian, u: Tensor, t: float, with_mlp: bool) -> Iterator[Rival]:
+    """PINNs are fitted here, so that timing them measures inference."""
+
+    def ours(name: str, setting: str, solver: Solver) -> Rival:
+        solver.to(u.device).eval().fit(operator, u, t)
+        return _counted(name, setting, operator, lambda: solver(operator, u, t).value)
+
+    for degree in sorted({max(1, len(heat_series(t, 10.0**-k)) - 1) for k in range(2, 7)}):
+        yield ours("chebyshev", f"K = {degree}", Chebyshev(degree=degree))
+        yield ours("pinn", f"K = {degree}", KrylovPinn(degree))
+    if with_mlp:
+        yield ours("pinn_mlp", "", MlpPinn())
+    defaults = {"taylor16": Taylor16, "svr": Svr, "euler": Euler, "rk4": RungeKutta4}
+    for name, solver in defaults.items():
+        yield ours(name, "", solver())
+    for tolerance in (1e-3, 1e-4, 1e-5, 1e-6):
+        call = partial(_dopri5, operator, u, t, tolerance)
+        yield _counted("dopri5", f"tolerance {tolerance:.0e}", operator, call)
+    if u.is_cpu:
+        yield _scipy(operator, u, t)
+
+
+def _counted(
+    name: str, setting: str, operator: SheafLaplacian, call: Callable[[], Tensor]
+) -> Rival:
+    matrix: Any = operator.matrix
+    step, steps = matrix.step, []
+    matrix.step = lambda *arguments, **keywords: steps.append(step(*arguments, **keywords))
+    try:
+        value = call()
+    finally:
+        del matrix.step
+    return Rival(name, setting, call, value, len(steps))
+
+
+def _dopri5(operator: SheafLaplacian, u: Tensor, t: float, tolerance: float) -> Tensor:
+    """torchdiffeq as it comes, on our kernel. `diffusion=dopri5` also caps the step, for gradients."""
+    atol = tolerance * float(u.abs().mean())
+    return odeint(
+        lambda _, v: operator.matrix.times(v.contiguous(), alpha=-1.0),
+        *(u, u.new_tensor([0, t])),
+        rtol=tolerance,
+        atol=atol,
+    )[-1]
+
+
+def _scipy(operator: SheafLaplacian, u: Tensor, t: float) -> Rival:
+    csr = CsrMatrix(operator.pattern, operator.values).csr
+    parts = (-t * csr.values(), csr.col_indices(), csr.crow_indices())
+    matrix = scipy.sparse.csr_array(tuple(part.numpy() for part in parts), shape=csr.shape)
+    signal, products = u.flatten(0, 1).numpy(), []
+
+    def multiply(x: np.ndarray) -> np.ndarray:
+        # SciPy also multiplies by thin blocks, to estimate norms; those are not counted.
+        products.append(x.shape == signal.shape)
+        return matrix @ x
+
+    counter = LinearOperator(matrix.shape, multiply, multiply, multiply, matrix.dtype, multiply)
+    expm_multiply(counter, signal, traceA=matrix.trace())
+
+    def call() -> Tensor:
+        return torch.from_numpy(expm_multiply(matrix, signal)).view(u.shape)
+
+    return Rival("scipy", "", call, call(), sum(products))

@@ -1,0 +1,101 @@
+import pytest
+import torch
+from dense_reference import DEVICES, apply, random_sheaf, relative
+from torch_geometric.nn import GCNConv, GINConv, SAGEConv
+from torch_geometric.utils import to_undirected
+
+from sheafpinn import SheafConv, SheafNetwork
+from sheafpinn.models.baselines import Gcn, Gin, Sage
+from sheafpinn.models.dropout import dropout_scales
+from sheafpinn.models.encoder import Encoder
+from sheafpinn.models.maps import LEARNED_MAPS
+from sheafpinn.solvers.chebyshev import Chebyshev
+from sheafpinn.solvers.ode import Dopri5
+
+
+def shaken(module):
+    with torch.no_grad():
+        for weight in module.parameters():
+            weight.add_(0.2 * torch.randn_like(weight))
+    return module
+
+
+@pytest.mark.parametrize("mix", ["sum", "concat"])
+@pytest.mark.parametrize("solver", [Chebyshev(), Dopri5(1e-10)])
+def test_layer_equals_its_formula(mix, solver):
+    edges, x = random_sheaf()[0], torch.randn(12, 6, dtype=torch.float64)
+    layer = shaken(SheafConv(6, 4, solver, t=1.5, afm=0.7, skip=0.4, mix=mix)).double()
+    dense, u = layer.laplacian(x, edges).to_dense(), x.view(12, 2, 3)
+    a, one = dense - torch.eye(24), torch.eye(24)
+    terms = [one, a, 2 * a @ a - one, 4 * a @ a @ a - 3 * a]
+    afm = 0.7 * sum(alpha * term for alpha, term in zip(layer.mixer(), terms, strict=True))
+    branches = [apply(each, u).flatten(1) for each in (torch.matrix_exp(-1.5 * dense), afm)]
+    branches.append(0.4 * x)
+    expected = layer.linear(sum(branches) if mix == "sum" else torch.cat(branches, 1))
+    assert relative(layer(x, edges), expected) < 1e-8
+
+
+@pytest.mark.parametrize("maps", ["identity", *LEARNED_MAPS])
+def test_relabelling_nodes_relabels_the_output(maps):
+    edges, x, order = random_sheaf()[0], torch.randn(12, 5), torch.randperm(12)
+    model = shaken(SheafNetwork(5, 3, Chebyshev(), hidden_channels=6, maps=maps)).eval()
+    assert relative(model(x[order], order.argsort()[edges]), model(x, edges)[order]) < 1e-5
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("maps", LEARNED_MAPS)
+@pytest.mark.parametrize("count", [0, 30])
+def test_gradients_are_finite_at_the_start_with_isolated_nodes(maps, count, device):
+    edges = random_sheaf(count=count)[0].to(device)
+    model = SheafNetwork(5, 3, hidden_channels=6, maps=maps, self_loops=0).to(device)
+    model(torch.randn(12, 5, device=device), edges).square().sum().backward()
+    assert all(weight.grad.isfinite().all() for weight in model.parameters())
+    assert any(weight.grad.any() for weight in model.layers[0].maps.parameters()) == bool(count)
+
+
+@pytest.mark.parametrize("family", LEARNED_MAPS)
+def test_map_gradients(family):
+    maps, ends = shaken(LEARNED_MAPS[family](4, 2)).double(), random_sheaf()[0].T.contiguous()
+    h = torch.randn(12, 4, dtype=torch.float64, requires_grad=True)
+    assert torch.autograd.gradcheck(lambda each: maps(each, ends), h, fast_mode=True)
+
+
+def test_orthogonal_maps_are_orthogonal():
+    maps = shaken(LEARNED_MAPS["orthogonal"](4, 3))(
+        torch.randn(12, 4), random_sheaf()[0].T.contiguous()
+    )
+    assert torch.allclose(maps.mT @ maps, torch.eye(3), atol=1e-5)
+    assert not torch.allclose(maps, torch.eye(3), atol=0.1)
+
+
+def test_transport_plans_have_the_two_ends_as_marginals():
+    maps, h, ends = shaken(LEARNED_MAPS["transport"](4, 3)), torch.randn(12, 4), random_sheaf()[0].T
+    plans, marginals = maps.plans(h, ends), (4 * torch.tanh(h @ maps.marginal.T / 4)).softmax(1)
+    assert relative(plans.sum(2), marginals[ends]) < 1e-6
+    assert relative(plans.sum(3), marginals[ends.flip(1)]) < 0.1
+
+
+@pytest.mark.parametrize("baseline", [Gcn, Sage, Gin])
+def test_baselines_equal_pyg_on_its_own_kernel(baseline):
+    edges, x = to_undirected(random_sheaf()[0]), torch.randn(12, 6)
+    ours = baseline(5, 3, hidden_channels=6).layers[0]
+    theirs = (
+        GINConv(ours.conv.nn) if baseline is Gin else {Gcn: GCNConv, Sage: SAGEConv}[baseline](6, 3)
+    )
+    theirs.load_state_dict(ours.conv.state_dict())
+    assert relative(ours(x, edges), theirs(x, edges)) < 1e-6
+
+
+@pytest.mark.parametrize("norm", ["none", "l1", "l2"])
+def test_sparse_and_dense_features_encode_alike(norm):
+    x = torch.randn(9, 20) * (torch.rand(9, 20) < 0.1)
+    encoder = Encoder(20, 3, 0.5, norm).eval()
+    for sparse in (x.to_sparse_csr(), x.to_sparse()):
+        assert relative(encoder(sparse), encoder(x)) < 1e-6
+
+
+@pytest.mark.parametrize("rate", [0.1, 0.8])
+def test_dropout_rate_and_mean(rate):
+    scales = dropout_scales(torch.empty(200_001), rate)
+    assert float((scales == 0).float().mean()) == pytest.approx(rate, abs=0.005)
+    assert float(scales.mean()) == pytest.approx(1, abs=0.02)
