@@ -1,0 +1,14 @@
+name: table1
+_target_: sheafpinn.experiments.table1.run
+ks: [1, 2]
+seeds: [0]
+steps: 1000  # the same for every network trained here
+problems: 2048  # test problems at n = 128; other sizes get as many entries in all
+sizes: [32, 64, 128, 256, 512, 1024]
+horizon: 10
+quick:
+  ks: [1]
+  steps: 2
+  problems: 16
+  sizes: [32, 64]
+  horizon: 2

@@ -1,0 +1,36 @@
+"""sheafpinn pretrain"""
+
+from collections.abc import Sequence
+from dataclasses import fields
+from typing import Any
+
+from omegaconf import DictConfig
+
+from sheafpinn.results.environment import describe_machine
+from sheafpinn.runner.component import check_settings
+from sheafpinn.runner.config import plain
+from sheafpinn.runner.settings import Workspace
+from sheafpinn.solvers.film_network import Architecture
+from sheafpinn.solvers.film_weights import load_network
+from sheafpinn.training.pretrain import VALIDATION_N, pretrain
+from sheafpinn.training.pretrain_recipe import Recipe
+
+
+def run(cfg: DictConfig, overrides: Sequence[str]) -> None:
+    config, workspace = plain(cfg), Workspace.of(cfg)
+    architecture = _settings(Architecture, config)
+    recipe = _settings(Recipe, config)
+    machine = describe_machine(workspace.device)
+    weights = pretrain(
+        architecture, recipe, workspace.output_dir, workspace.device, workspace.force, machine
+    )
+    _, record = load_network(weights)
+    print(f"FiLM-PINN for k = {architecture.k}, {record['parameters']:,} parameters")
+    print(f"  {record['steps']:,} steps in {record['seconds'] / 60:.1f} minutes")
+    print(f"  mean relative L2 error at n = {VALIDATION_N}: {record['validation_error']:.2e}")
+    print(f"  {weights}")
+
+
+def _settings(kind: Any, config: dict[str, Any]) -> Any:
+    given = {field.name: config[field.name] for field in fields(kind) if field.name in config}
+    return kind(**check_settings(kind, given))
