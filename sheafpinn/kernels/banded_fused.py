@@ -83,7 +83,7 @@ def _count_steps(a: Any, sums: Any, rate: Any, limit: int, lanes: int) -> int:
     for i in range(len(rows)):
         needed = rate * rows[i]
         whole = max(whole, np.int32(needed if needed < ceiling else ceiling))
-    return whole + 1
+    return int(whole) + 1
 
 
 @_allocating

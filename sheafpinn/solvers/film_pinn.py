@@ -66,7 +66,7 @@ class FilmPinn(Solver[SkewBanded]):
         size = size.masked_fill(empty, 1)
         # The network has no useful derivative at u = 0. The true one is the same at every u, so
         # it is taken at a stand-in whose value is then removed.
-        stand_in = torch.arange(operator.n, device=u.device).cos() * empty
+        stand_in = torch.arange(operator.n, device=u.device).float().cos() * empty
         diagonals = torch.where(empty[..., None], diagonals.detach(), diagonals)
         value = functional.pad((u / size).float() + stand_in, padding)
 
