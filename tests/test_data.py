@@ -40,7 +40,7 @@ def test_published_sets_have_their_known_sizes(name, data_dir):
     sizes = (graph.edge_index.shape[1], graph.num_features, graph.num_classes, len(graph.masks))
     assert (graph.num_nodes, *sizes) == SIZES[name]
     assert graph.masks.sum(1).max() == 1
-    assert graph.x.is_sparse_csr == (graph.num_features > 100)
+    assert graph.x.is_sparse_csr == (name != "tolokers")
     assert (graph.metric == "roc_auc") == (graph.num_classes == 2)
 
 

@@ -139,7 +139,8 @@ def test_names_stay_text(tmp_path):
         r"{[}a{]}\_b \& 50\% \#1 \$x\textasciicircum{}2\$ \textbackslash{}input\{x\}"
         in table.latex()
     )
-    if shutil.which("pdflatex"):
+    has_latex = shutil.which("pdflatex") and shutil.which("kpsewhich")
+    if has_latex and subprocess.run(["kpsewhich", "booktabs.sty"]).returncode == 0:
         document = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
         (tmp_path / "main.tex").write_text(document + r"\input{tables/names}\end{document}")
         subprocess.run(["pdflatex", "-halt-on-error", "main"], cwd=tmp_path, check=True)

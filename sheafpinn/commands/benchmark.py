@@ -5,13 +5,10 @@ from collections.abc import Sequence
 from omegaconf import DictConfig
 
 from sheafpinn.commands.train import require_finished
-from sheafpinn.experiments.launch import run_experiment
 from sheafpinn.results.records import Record
 from sheafpinn.runner.inference import time_runs
 from sheafpinn.runner.job import train_run
 from sheafpinn.runner.settings import RunSettings, Workspace
-
-__all__ = ["job", "run", "run_experiment"]
 
 
 def run(cfg: DictConfig, overrides: Sequence[str]) -> None:

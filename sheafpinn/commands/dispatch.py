@@ -7,6 +7,7 @@ from pathlib import Path
 import yaml
 
 from sheafpinn.errors import InputError
+from sheafpinn.experiments.launch import run_experiments
 from sheafpinn.runner.config import (
     compose_config,
     hydra_session,
@@ -33,7 +34,7 @@ def dispatch(
                 "train the runs with it first, then benchmark without it."
             )
         if "experiment" in keys:
-            module.run_experiment(overrides, show=bool(show))
+            run_experiments(overrides, show=bool(show))
         elif show:
             cfg = compose_config(command, overrides)
             config = plain(cfg)

@@ -75,7 +75,7 @@ class Graph:
         names = [self.x.shape, list(self.class_names), list(self.node_ids or ()), self.encoding]
         digest = hashlib.sha256(json.dumps([self.metric, *names], sort_keys=True).encode())
         for tensor in (*features, self.edge_index, self.y, self.masks):
-            digest.update(tensor.contiguous().numpy())
+            digest.update(tensor.contiguous().numpy().data)
         return digest.hexdigest()
 
 

@@ -31,6 +31,7 @@ class Context:
     def __init__(self, workspace: Workspace, overrides: Sequence[str] = ()) -> None:
         self.workspace, self.overrides = workspace, list(overrides)
         self.failures: list[Failure] = []
+        self._has_runs = False
 
     @property
     def output_dir(self) -> Path:
@@ -53,7 +54,7 @@ class Context:
             for key, value in choices.items()
             if key not in typed
         ]
-        overrides = own + self.overrides
+        overrides, self._has_runs = own + self.overrides, True
         return RunSettings.of(compose_config("train", overrides), overrides)
 
     def graph(self, settings: RunSettings) -> Graph:
@@ -111,8 +112,11 @@ class Context:
         return load_model(pool.finished[0], self.device)
 
     def publish(self, table: Table) -> None:
-        if changes := [override.lstrip("+") for override in self.overrides]:
-            table = dataclasses.replace(table, notes=[*table.notes, f"With {' '.join(changes)}."])
+        changes = " ".join(override.lstrip("+") for override in self.overrides)
+        if changes and self._has_runs:
+            table = dataclasses.replace(table, notes=[*table.notes, f"With {changes}."])
+        elif changes:
+            log.info("Not used, because this table has no training runs: %s", changes)
         print(f"{table.markdown()}\nWritten to {table.write(self.output_dir)}")
 
     def save_figure(self, name: str, figure: Figure) -> None:

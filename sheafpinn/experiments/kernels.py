@@ -87,7 +87,11 @@ def _time_step(operator: SheafLaplacian, channels: int, seconds: float) -> dict[
         leaves = shifted.detach().requires_grad_(), x.detach().requires_grad_()
         torch.autograd.grad(gather(*leaves), leaves, grad)
 
-    forward = {"ours": ours, "csr": with_csr, "gather": partial(gather, shifted, x)}
+    forward: dict[str, Callable[[], Tensor]] = {
+        "ours": ours,
+        "csr": with_csr,
+        "gather": partial(gather, shifted, x),
+    }
     for rival in forward.values():
         torch.testing.assert_close(rival(), gather(shifted, x), atol=1e-3, rtol=1e-3)
     rivals: dict[str, Callable[[], object]] = {f"forward_{name}": f for name, f in forward.items()}
@@ -143,7 +147,7 @@ def _table(frame: pd.DataFrame, device: torch.device, d: int, channels: int) -> 
     gflops, gbytes = _machine_limits(device)
     notes = [
         f"One Chebyshev step, d = {d}, {channels} channels, float32: median ± interquartile range, "
-        "and the rival's time over ours. The backward pass gives the gradients of the signal and of "
+        "and the rival's time over ours. The backward pass gives the gradients of the signal and "
         "L's entries. CSR is one torch.addmm call, and sampled_addmm in the backward pass; gather "
         "is index_select and index_add under autograd.",
         f"{describe_machine(device)}. Its measured limits: {gflops:.0f} GFLOP/s in torch's dense "

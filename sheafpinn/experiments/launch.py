@@ -16,7 +16,15 @@ _NARROWING = {"dataset": "datasets", "model": "models", "seed": "seeds", "split"
 _NOT_FOR_RUNS = {"experiment", "quick", "output_dir", "data_dir", "device", "force"}
 
 
-def run_experiment(overrides: Sequence[str], show: bool = False) -> None:
+def run_experiments(overrides: Sequence[str], show: bool = False) -> None:
+    """Run each experiment of `experiment=a,b` in turn."""
+    rest = [each for each in overrides if override_key(each) != "experiment"]
+    for choice in (each for each in overrides if each not in rest):
+        for name in sweep_values(choice):
+            _run([f"experiment={name}", *rest], show)
+
+
+def _run(overrides: Sequence[str], show: bool) -> None:
     narrowing = {override_key(each): each for each in overrides if override_key(each) in _NARROWING}
     rest = [each for each in overrides if override_key(each) not in _NARROWING]
     cfg = compose_config("benchmark", rest)

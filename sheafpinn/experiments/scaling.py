@@ -2,6 +2,7 @@
 
 import multiprocessing
 import sys
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from typing import Any
@@ -53,7 +54,7 @@ def run(
     )
     model = settings.model.settings
     note = (
-        f"pinn_afm, d = {model['stalk_dim']}, width {model['hidden_channels']}, on generated graphs "
+        f"pinn_afm, d = {model['stalk_dim']}, width {model['hidden_channels']}, on random graphs "
         "whose edges have no locality: median ± interquartile range. An epoch is a gradient step "
         "and a validation pass. Memory is the whole process's, the graph's generation included "
         f"(on a GPU, torch's allocations). {describe_machine(context.device)}."
@@ -80,7 +81,7 @@ def _measure(
     graph, device = settings.load_graph(workspace.data_dir), workspace.device
     task = Task.of(graph, settings.split, device)
     model = settings.build_model(graph.num_features, graph.num_classes).to(device)
-    calls = {
+    calls: dict[str, Callable[[], object]] = {
         "epoch": Trainer(model, task, settings.train).epoch,
         "inference": partial(predict_logits, model, task.x, task.edge_index),
     }

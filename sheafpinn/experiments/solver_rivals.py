@@ -68,7 +68,7 @@ def _counted(
 
 
 def _dopri5(operator: SheafLaplacian, u: Tensor, t: float, tolerance: float) -> Tensor:
-    """torchdiffeq as it comes, on our kernel. `diffusion=dopri5` also caps the step, for gradients."""
+    """torchdiffeq as it comes, on our kernel. `diffusion=dopri5` also caps the step."""
     atol = tolerance * float(u.abs().mean())
     return odeint(
         lambda _, v: operator.matrix.times(v.contiguous(), alpha=-1.0),

@@ -53,7 +53,8 @@ def run(
         f"Times are for the fastest setting whose relative error is at most {TARGET_ERROR:.0e}, as "
         "a multiple of Chebyshev's; a solver that has none shows its best error as well. The CSV "
         "has every setting, with its products and spread. The last column is the PINN's error over "
-        f"Chebyshev's at equal K (geometric mean over the K at which that exceeds {ROUNDING_ERROR:.0e}).",
+        "Chebyshev's at equal K (geometric mean over the K at which that exceeds "
+        f"{ROUNDING_ERROR:.0e}).",
         "L and u come from pinn_afm trained without a preset. PINNs are fitted before timing. "
         "dopri5 is torchdiffeq's, on the fused kernel. SciPy's expm_multiply has no tolerance to "
         f"set and uses one thread. Float32; {describe_machine(context.device)}.",

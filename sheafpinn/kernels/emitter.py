@@ -22,7 +22,7 @@ class Emitter:
         self.scalar = ir.FloatType() if bits == 32 else ir.DoubleType()
 
     def walk(self, start: Any, stop: Any) -> Iterator[Any]:
-        """A loop that is never unrolled: on short rows the extra branches cost more than they save."""
+        """A loop that is never unrolled: on short rows the extra branches are a loss."""
         with cgutils.for_range(self.builder, stop, start) as loop:
             yield loop.index
             last = self.builder.block

@@ -41,7 +41,7 @@ def compile_kernel(function: Any, variant: str, parallel: bool = False) -> Calla
 
 
 def compile_callback(function: Any, name: str, signature: Any) -> Any:
-    """`function` as a C function, in a cache file of its own. Keep it while `.address` is in use."""
+    """`function` as a C function, in a cache file of its own. Keep it while it is in use."""
     return numba.cfunc(signature, cache=True, error_model="numpy")(_renamed(function, name))
 
 
@@ -68,4 +68,4 @@ def _start_threads() -> int:
     torch_threads = torch.get_num_threads()
     numba.get_num_threads()
     torch.set_num_threads(torch_threads)
-    return numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+    return numba.config.NUMBA_NUM_THREADS

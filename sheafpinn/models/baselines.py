@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch_geometric.nn import GATConv, GCNConv, GINConv, SAGEConv
 
 from sheafpinn.bounds import PositiveInt
+from sheafpinn.errors import InputError
 from sheafpinn.kernels.block_matrix import csr_tensor
 from sheafpinn.kernels.pattern import derived, row_pointers
 from sheafpinn.kernels.sparse_product import constant_product
@@ -85,8 +86,8 @@ class _NodeLinear(nn.Linear):
 class _FusedAggregation:
     """Replaces PyG's sparse product, whose backward pass transposes the adjacency every time."""
 
-    def propagate(self, adjacency: Tensor, x: Any, **_: Any) -> Tensor:
-        return constant_product(adjacency, x[0] if isinstance(x, tuple) else x)
+    def message_and_aggregate(self, adj_t: Tensor, x: Tensor) -> Tensor:
+        return constant_product(adj_t, x[0] if isinstance(x, tuple) else x)
 
 
 class _GcnConv(_FusedAggregation, GCNConv):
@@ -124,6 +125,8 @@ class _OnAdjacency(nn.Module):
         return out if self.root is None else out + self.root(x)
 
     def _adjacency(self, x: Tensor, edge_index: Tensor) -> Tensor:
+        if x.is_mps:
+            raise InputError("gcn, sage and gin need CSR tensors, which MPS lacks. Use device=cpu.")
         n = len(x)
         pattern = graph_pattern(edge_index, n)
         keys = pattern.rows * n + pattern.indices

@@ -79,7 +79,7 @@ class SheafConv(nn.Module):
             return self.linear(torch.add(mixed, x, alpha=self.skip) if self.skip else mixed)
         # Block by block, which saves copying the branches into one wide matrix.
         blocks = self.linear.weight.split(x.shape[1], dim=1)
-        out = self.linear.bias
+        out: Tensor = self.linear.bias
         for branch, block in zip(branches, blocks, strict=False):
             out = torch.addmm(out, branch, block.T)
         return torch.addmm(out, x, blocks[-1].T, alpha=self.skip) if self.skip else out

@@ -90,6 +90,11 @@ def _prepare(override: str, known: list[str], sweep: bool) -> str:
         return override
     if section not in known:
         raise unknown("key", section, known)
+    if key in ("train", "tune"):
+        raise InputError(f"{key} is a section. Set one of its keys, as in {key}.NAME=VALUE.")
+    if key == "output_dir" and value.startswith("~"):
+        # Hydra makes a sweep's folder itself, and would take the tilde literally.
+        value = str(Path(value).expanduser())
     is_list = sweep and "," in value
     if key in _TEXT_KEYS and not is_list and value != "null" and not value.startswith(("'", '"')):
         value = QuotedString(value, Quote.single).with_quotes()

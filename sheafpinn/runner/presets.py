@@ -60,8 +60,8 @@ def read_preset(path: Path) -> dict[str, Any]:
     preset = read_yaml(path, "preset")
     if preset.get("format_version") != FORMAT_VERSION:
         raise InputError(
-            f"{path} has format_version {preset.get('format_version')}, and this sheafpinn reads "
-            f"presets with format_version: {FORMAT_VERSION}."
+            f"{path} has format_version {preset.get('format_version')!r}, but a preset for this "
+            f"sheafpinn has the line `format_version: {FORMAT_VERSION}`."
         )
     check_keys(path, preset.get("settings"))
     return preset

@@ -88,7 +88,7 @@ class RunSettings:
 
     def changed(self, changes: Mapping[str, Any]) -> "RunSettings":
         """A copy with keys like `model.t` set, checked again."""
-        config = self.to_dict() | {"preset": self.preset}
+        config: dict[str, Any] = self.to_dict() | {"preset": self.preset}
         for key, value in changes.items():
             section, _, name = key.partition(".")
             config[section] = config[section] | {name: value} if name else value

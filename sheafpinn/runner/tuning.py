@@ -127,6 +127,9 @@ class Search:
             log.info("Trial %d: validation %.4f (best %.4f)", trial.number, value, study.best_value)
 
     def _objective(self, trial: optuna.Trial) -> float:
+        for earlier in trial.study.get_trials(False, [TrialState.COMPLETE]):
+            if earlier.params == trial.params:
+                raise optuna.TrialPruned(f"it repeats trial {earlier.number}")
         settings, scores = self.base.changed(trial.params), []
         for split, seed in self.runs:
             scores.append(

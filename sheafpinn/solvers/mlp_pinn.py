@@ -70,11 +70,9 @@ class MlpPinn(Solver[SheafLaplacian]):
         return float(size * bound)
 
     def _krylov(self, operator: SheafLaplacian, u: Tensor) -> Tensor:
-        """(L/‖L‖)ᵏu for k = 0 … K, as [n, d, channels, K + 1]."""
-        powers = [u]
-        for _ in range(self.degree):
-            powers.append(operator @ powers[-1] / operator.norm_bound)
-        return torch.stack(powers, dim=-1)
+        """[n, d, channels, K + 1]. Tₖ(L̃)u is a better conditioned mix of u, Lu, …, Lᵏu."""
+        basis = operator.chebyshev_series(u, torch.eye(self.degree + 1))
+        return basis.permute(1, 2, 3, 0).contiguous()
 
     def _loss(self, operator: SheafLaplacian, krylov: Tensor, t: float) -> Tensor:
         sample = krylov[:, :, torch.randint(krylov.shape[2], (SAMPLED_CHANNELS,))]

@@ -1,0 +1,50 @@
+format_version: 1
+tuned_on:
+  dataset: chameleon
+  protocol: geom-gcn
+  model: pinn_afm
+  diffusion: pinn
+  splits:
+  - 0
+  - 1
+  seeds:
+  - 0
+  trials: 4
+  val_score: 0.7318
+settings:
+  diffusion.degree: null
+  diffusion.lambda_ic: 1.0
+  diffusion.lambda_pde: 1.0
+  diffusion.refit_every: 20
+  diffusion.tolerance: 0.0002
+  model.afm: 10.0
+  model.afm_degree: 3
+  model.afm_weights: signed
+  model.detach_maps: true
+  model.dropout: 0.7
+  model.encoder_activation: false
+  model.feature_norm: none
+  model.feed_forward: false
+  model.head: false
+  model.hidden_channels: 64
+  model.input_dropout: 0.0
+  model.maps: identity
+  model.mix: sum
+  model.node_dropout: 0.0
+  model.norm: batch
+  model.num_layers: 2
+  model.residual: false
+  model.self_loops: 0
+  model.skip: 0.0
+  model.stalk_dim: 2
+  model.t: 1.5
+  train.consistency: 0.0
+  train.consistency_temperature: 0.5
+  train.consistency_warmup: 100
+  train.epochs: 500
+  train.gates_lr_scale: 1.0
+  train.label_smoothing: 0.0
+  train.lr: 0.01
+  train.maps_lr_scale: 0.1
+  train.patience: 100
+  train.weight_decay: 0.0

@@ -1,0 +1,54 @@
+format_version: 1
+tuned_on:
+  dataset: cornell
+  protocol: geom-gcn
+  model: pinn_afm
+  diffusion: pinn
+  splits:
+  - 0
+  - 1
+  - 2
+  - 3
+  - 4
+  - 5
+  seeds:
+  - 0
+  trials: 12
+  val_score: 0.8192
+settings:
+  diffusion.degree: null
+  diffusion.lambda_ic: 1.0
+  diffusion.lambda_pde: 1.0
+  diffusion.refit_every: 20
+  diffusion.tolerance: 0.0002
+  model.afm: 1.0
+  model.afm_degree: 3
+  model.afm_weights: signed
+  model.detach_maps: true
+  model.dropout: 0.5
+  model.encoder_activation: true
+  model.feature_norm: l2
+  model.feed_forward: false
+  model.head: false
+  model.hidden_channels: 64
+  model.input_dropout: 0.0
+  model.maps: diagonal
+  model.mix: concat
+  model.node_dropout: 0.0
+  model.norm: none
+  model.num_layers: 1
+  model.residual: false
+  model.self_loops: 0
+  model.skip: 3.0
+  model.stalk_dim: 2
+  model.t: 1.5
+  train.consistency: 0.0
+  train.consistency_temperature: 0.5
+  train.consistency_warmup: 100
+  train.epochs: 500
+  train.gates_lr_scale: 1.0
+  train.label_smoothing: 0.0
+  train.lr: 0.03
+  train.maps_lr_scale: 0.1
+  train.patience: 100
+  train.weight_decay: 0.005
