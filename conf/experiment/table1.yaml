@@ -3,7 +3,9 @@ _target_: sheafpinn.experiments.table1.run
 ks: [1, 2]
 seeds: [0]
 steps: 1000  # the same for every network trained here
-problems: 2048  # test problems at n = 128; other sizes get as many entries in all
+# Test problems at n = 128; other sizes get as many entries in all. Rare large errors move the
+# mean of a smaller sample by tens of percent.
+problems: 16384
 sizes: [32, 64, 128, 256, 512, 1024]
 horizon: 10
 quick:

@@ -8,7 +8,7 @@ from annotated_types import Ge, MinLen
 from sheafpinn.bounds import PositiveInt, Seeds
 from sheafpinn.experiments import table1_range
 from sheafpinn.experiments.context import Context
-from sheafpinn.experiments.table1_range import TEST_N, held_out, solver_error
+from sheafpinn.experiments.table1_range import TEST_N, held_out, network_error, solver_error
 from sheafpinn.results.environment import describe_machine
 from sheafpinn.results.published import article_figure
 from sheafpinn.results.summary import mean_and_std
@@ -17,7 +17,6 @@ from sheafpinn.solvers.film_network import Architecture, Conditioning, FilmNetwo
 from sheafpinn.solvers.film_weights import load_network, shipped_weights
 from sheafpinn.training.pretrain import pretrain
 from sheafpinn.training.pretrain_recipe import Recipe
-from sheafpinn.training.pretrain_validation import mean_error
 
 Trained = tuple[FilmNetwork, dict[str, Any]]
 
@@ -44,15 +43,17 @@ def run(
         for conditioning in get_args(Conditioning):
             architecture = Architecture(k=k, conditioning=conditioning)
             runs = [train(architecture, seed=seed) for seed in dict.fromkeys(seeds)]
-            errors = [mean_error(network, *test) for network, _ in runs]
+            errors = [network_error(network, *test) for network, _ in runs]
             rows.append(_row(conditioning, [record for _, record in runs], errors))
         network, record = load_network(shipped_weights()[k])
-        rows.append(_row("film, shipped", [record], [mean_error(network, *test)]))
+        rows.append(_row("film, shipped", [record], [network_error(network, *test)]))
         rows.append(_row("film, shipped, as film_pinn", [record], [solver_error(*test)]))
     context.publish(_table(pd.DataFrame(rows), problems))
 
+    # Over so long a span the product activation overflows in training, at any useful rate.
+    long_range = Architecture(t_max=float(horizon), activation="gelu")
     direct = {
-        sampling: train(Architecture(t_max=float(horizon)), seed=seeds[0], sampling=sampling)[0]
+        sampling: train(long_range, seed=seeds[0], sampling=sampling)[0]
         for sampling in ("points", "trajectories")
     }
     table1_range.publish(context, direct, steps, problems, sizes, horizon)
@@ -84,7 +85,7 @@ def _table(data: pd.DataFrame, problems: int) -> Table:
             "steps": f"{row.steps:,}",
             "CPU minutes": f"{row.cpu_minutes:.1f}",
             "runs": row.n,
-            "error": mean_and_std(row.error_mean, row.error_std if row.n > 1 else None, ".1e"),
+            "error": mean_and_std(row.error_mean, row.error_std if row.n > 1 else None, ".2e"),
             "published parameters": f"{row.published_parameters:,.0f}",
             "published error": "" if pd.isna(row.published_error) else f"{row.published_error:.1e}",
         }

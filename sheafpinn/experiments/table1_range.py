@@ -11,9 +11,11 @@ from sheafpinn.experiments.context import Context
 from sheafpinn.operators.skew_banded import SkewBanded
 from sheafpinn.results.figure import panels
 from sheafpinn.results.table import Table
+from sheafpinn.solvers.film_fused import FusedFilm, can_fuse
 from sheafpinn.solvers.film_network import FilmNetwork
 from sheafpinn.solvers.film_pinn import FilmPinn
 from sheafpinn.solvers.film_weights import load_network, shipped_weights
+from sheafpinn.solvers.skew_taylor import SkewTaylor16
 from sheafpinn.training.pretrain_loss import Problems, draw_problems
 from sheafpinn.training.pretrain_validation import exact_solution, mean_error, relative_errors
 
@@ -25,7 +27,12 @@ _ONE_PASS, _REPEATED, _SOLVER = "shipped, one pass", "shipped, unit steps", "fil
 
 def held_out(count: int, k: int, n: int) -> tuple[Problems, Tensor]:
     problems = draw_problems(count, k, n, 1.0, torch.Generator().manual_seed(_TEST_SEED))
-    return problems, exact_solution(problems)
+    diagonals, u, t = (part.double() for part in problems)
+    return problems, SkewTaylor16()(SkewBanded(diagonals * t[:, None, None]), u, 1.0).value
+
+
+def network_error(network: FilmNetwork, problems: Problems, exact: Tensor) -> float:
+    return mean_error(FusedFilm(network) if can_fuse(network) else network, problems, exact)
 
 
 def solver_error(problems: Problems, exact: Tensor) -> float:
@@ -45,7 +52,7 @@ def publish(
     by_size = []
     for n in sizes:
         test = held_out(max(1, problems * TEST_N // n), 1, n)
-        by_size.append({"method": _ONE_PASS, "n": n, "error": mean_error(network, *test)})
+        by_size.append({"method": _ONE_PASS, "n": n, "error": network_error(network, *test)})
         by_size.append({"method": _SOLVER, "n": n, "error": solver_error(*test)})
 
     methods: dict[str, Callable[..., Tensor]] = {
@@ -54,7 +61,7 @@ def publish(
         _REPEATED: lambda *problem: _unit_steps(network, *problem),
         _SOLVER: _solve,
     }
-    (diagonals, u, _), _ = held_out(max(1, problems // 16), 1, TEST_N)
+    (diagonals, u, _), _ = held_out(max(1, problems // 64), 1, TEST_N)
     by_time = []
     for t in torch.arange(0.25, horizon, 0.5):
         now = Problems(diagonals, u, t.expand(len(u)))
@@ -68,6 +75,8 @@ def publish(
     figure, (paths, times, lengths) = panels(3)
     _draw_trajectories(paths, diagonals[:1], u[:1], horizon)
     _draw_errors(times, time_errors, "t", "Direct against repeated prediction")
+    times.set_ylim(top=1e3)
+    times.legend(fontsize="x-small", ncols=2, loc="upper center")
     _draw_errors(lengths, size_errors, "n", "Error against size, t in [0, 1]")
     lengths.set_xscale("log", base=2)
     lengths.set(yscale="linear", ylim=(0, None))
@@ -102,7 +111,8 @@ def _table(by_size: pd.DataFrame, by_time: pd.DataFrame, horizon: int, steps: in
     )
     notes = [
         "Mean relative L2 error for k = 1. The shipped network was trained at n = 32 on [0, 1]. "
-        f"The rows named 'trained on' are networks trained on [0, {horizon}] for {steps:,} steps.",
+        f"The rows named 'trained on' are networks with GELU, trained on [0, {horizon}] for "
+        f"{steps:,} steps.",
         "Published: 1.2e-4 to 1.25e-4 from n = 32 to 1024; on [0, 10], 9e-4 by unit steps, 0.37 "
         "when trained on trajectories, and divergence after t = 2 when trained on points.",
     ]

@@ -52,7 +52,7 @@ class BundleConv(nn.Module):
     Args:
         solver: computes the heat kernel; the Chebyshev series by default.
         rotation: how exp(∓X)h is computed. `closed_form` is sine and cosine, for bundle_dim 2.
-        max_angle: bound on the entries of X. Up to 1.25, the FiLM-PINN takes one step.
+        max_angle: bound on the entries of X. Up to 1.15, the FiLM-PINN takes one step.
         self_loops: weight of the self-loop term in L's normalisation.
     """
 

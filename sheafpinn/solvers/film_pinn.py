@@ -26,8 +26,8 @@ MIN_LENGTH = 32
 RANGE_DEVIATIONS = 3.3
 # Inputs are brought to this share of the range, where typical training problems lie.
 TYPICAL_LOAD = 0.7
-# Errors add up over repeated steps, so those keep further from the edge.
-REPEATED_LOAD = 0.6
+# The most that a lone step may take up, and each of several, whose errors add up.
+SINGLE_LOAD, REPEATED_LOAD = 0.9, 0.6
 # Entries in one pass. In plain torch each takes about 2 kB, which the backward pass recomputes.
 _CPU_ENTRIES, _ACCELERATOR_ENTRIES = 2**15, 2**19
 
@@ -129,7 +129,7 @@ def _plan(operator: SkewBanded, t: float, t_max: float) -> tuple[Tensor, Tensor,
     norm = abs(t) * operator.norm_bound
     exponent = t * operator.diagonals
     load = _load(exponent.mT.flatten(1)).clamp_min(1e-12)
-    steps = torch.where(load <= t_max, 1, (load / t_max / REPEATED_LOAD).ceil())
+    steps = torch.where(load <= SINGLE_LOAD * t_max, 1, (load / t_max / REPEATED_LOAD).ceil())
     if not steps.max() <= STEP_LIMIT:
         raise InputError(
             f"|t|·‖A‖ = {norm:.3g} takes film_pinn past its limit of {STEP_LIMIT} steps, whose "

@@ -170,7 +170,10 @@ class _Run:
         # A rare problem with large entries would otherwise upset the optimiser's statistics.
         gradient_norm = torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0, foreach=True)
         if not (loss + gradient_norm).isfinite():
-            raise DivergedError(f"Pretraining diverged at step {self.step}. Lower learning_rate.")
+            raise DivergedError(
+                f"Pretraining diverged at step {self.step}. Lower learning_rate or t_max, or use "
+                "activation=gelu."
+            )
         self.optimizer.step()
         self.step += 1
         # A short run would otherwise end with the initial weights still in its average.

@@ -1,12 +1,12 @@
 """Exact solutions, against which a FiLM-PINN is measured but never trained."""
 
 import math
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
 from sheafpinn.kernels.banded_torch import row_sums, taylor_series
-from sheafpinn.solvers.film_network import FilmNetwork
 from sheafpinn.training.pretrain_loss import Problems
 
 
@@ -24,7 +24,7 @@ def relative_errors(value: Tensor, exact: Tensor) -> Tensor:
 
 
 @torch.no_grad()
-def mean_error(network: FilmNetwork, problems: Problems, exact: Tensor) -> float:
+def mean_error(network: Callable[..., Tensor], problems: Problems, exact: Tensor) -> float:
     """The mean relative L2 error of one pass through the network."""
     batches = zip(*(part.split(32) for part in problems), strict=True)
     return relative_errors(torch.cat([network(*batch) for batch in batches]), exact).mean().item()
