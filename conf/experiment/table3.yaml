@@ -3,8 +3,6 @@ _target_: sheafpinn.experiments.table3.run
 datasets: [cora, citeseer, pubmed]
 models: [bunn_pinn, bunn_taylor16, bunn]
 seeds: [0, 1, 2, 3, 4]
-# Training through the PINN is slow, so on these data sets it gets only the first few seeds.
-pinn_seeds: {pubmed: 3}
 # Chosen on validation with bunn_taylor16, and the same for every model.
 training: {epochs: 25, lr: 0.02, consistency: 1.0, consistency_warmup: 15}
 batch: 2708  # of the stand-alone comparison

@@ -28,7 +28,6 @@ def run(
     datasets: Names,
     models: Names,
     seeds: Seeds,
-    pinn_seeds: dict[str, PositiveInt],
     training: dict[str, Any],
     batch: PositiveInt,
     seconds: PositiveFloat,
@@ -37,12 +36,7 @@ def run(
     rows = []
     for dataset in dict.fromkeys(datasets):
         settings = {model: context.settings(dataset, model, changes) for model in models}
-        pools = {
-            model: context.train(
-                each, seeds[: pinn_seeds.get(dataset)] if model == _PINN else seeds
-            )
-            for model, each in settings.items()
-        }
+        pools = {model: context.train(each, seeds) for model, each in settings.items()}
         timings = _time(context, settings, pools, seconds)
         rows += [_row(dataset, model, pools, timings) for model in pools | timings]
     data, display = (pd.DataFrame(part) for part in zip(*rows, strict=True))
