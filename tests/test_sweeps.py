@@ -13,7 +13,7 @@ from test_train import SMALL, records
 from sheafpinn.conf_dir import choices
 from sheafpinn.results.records import Record, load_records
 from sheafpinn.results.summary import Pool
-from sheafpinn.results.table import Table
+from sheafpinn.results.table import Table, to_csv
 
 
 def summary(cli, folder="outputs"):
@@ -144,3 +144,8 @@ def test_names_stay_text(tmp_path):
         document = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
         (tmp_path / "main.tex").write_text(document + r"\input{tables/names}\end{document}")
         subprocess.run(["pdflatex", "-halt-on-error", "main"], cwd=tmp_path, check=True)
+
+
+@pytest.mark.parametrize("separator", ";\t\r")
+def test_a_formula_after_another_separator_stays_in_its_cell(separator):
+    assert f'"a{separator}=1+1"' in to_csv(pd.DataFrame({"name": [f"a{separator}=1+1"]}))

@@ -86,7 +86,7 @@ def _measure(
         "inference": partial(predict_logits, model, task.x, task.edge_index),
     }
     row: dict[str, Any] = {"nodes": graph.num_nodes, "edges": graph.edge_index.shape[1]}
-    for name, timing in time_rivals(calls, device, seconds).items():
+    for name, timing in time_rivals(calls, device, seconds, min_rounds=3).items():
         row |= {name: str(timing), f"{name}_ms": timing.median_ms, f"{name}_iqr_ms": timing.iqr_ms}
     unit = 1 if sys.platform == "darwin" else 1024
     peak = unit * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss

@@ -1,5 +1,6 @@
 """One table, written as CSV, Markdown and LaTeX. Text stays text in all three."""
 
+import csv
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -80,7 +81,11 @@ def to_csv(frame: pd.DataFrame) -> str:
     safe = frame.rename(columns=_defuse)
     for column in safe.select_dtypes(exclude="number"):
         safe[column] = safe[column].map(_defuse)
-    return safe.to_csv(index=False, lineterminator="\n")
+    text = safe.to_csv(index=False, lineterminator="\n")
+    if re.search(r"[;\t\r]", text):
+        # Unquoted, some spreadsheets start a new cell at these, and that could be a formula.
+        return safe.to_csv(index=False, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
+    return text
 
 
 def _defuse(cell: object) -> object:

@@ -1,0 +1,39 @@
+format_version: 1
+tuned_on:
+  dataset: cornell
+  protocol: geom-gcn
+  model: mlp
+  diffusion: none
+  splits:
+  - 0
+  - 1
+  - 2
+  - 3
+  - 4
+  - 5
+  seeds:
+  - 0
+  trials: 12
+  val_score: 0.7966
+settings:
+  model.dropout: 0.5
+  model.encoder_activation: true
+  model.feature_norm: none
+  model.feed_forward: false
+  model.head: false
+  model.hidden_channels: 64
+  model.input_dropout: 0.0
+  model.node_dropout: 0.0
+  model.norm: none
+  model.num_layers: 1
+  model.residual: false
+  train.consistency: 0.0
+  train.consistency_temperature: 0.5
+  train.consistency_warmup: 100
+  train.epochs: 500
+  train.gates_lr_scale: 1.0
+  train.label_smoothing: 0.0
+  train.lr: 0.01
+  train.maps_lr_scale: 0.1
+  train.patience: 100
+  train.weight_decay: 0.01
