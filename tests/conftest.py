@@ -6,10 +6,12 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import pandas as pd
 import pytest
 import torch
 
 from sheafpinn.cli import main
+from sheafpinn.data import download
 from sheafpinn.data.download import RemoteFile
 
 
@@ -20,8 +22,10 @@ def seeded():
 
 @pytest.fixture
 def data_dir():
-    folder = Path(os.environ.get("SHEAFPINN_DATA", ""))
-    if not (folder / "Cora" / "raw").is_dir():
+    folder = Path(os.environ.get("SHEAFPINN_DATA", "")).absolute()
+    # All or nothing, so that no test ever downloads.
+    names = pd.read_csv(Path(download.__file__).with_name("manifest.tsv"), sep="\t")["path"]
+    if not all((folder / name).is_file() for name in names):
         pytest.skip("the published data sets are not in $SHEAFPINN_DATA")
     return folder
 

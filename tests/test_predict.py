@@ -189,5 +189,5 @@ def test_bad_checkpoints(run, refusal):
     assert "not a sheafpinn checkpoint" in refusal(f"run={run}")
     call = {"name": "x", "_target_": "sheafpinn.atomic.write_text", "path": "sprung", "text": ""}
     torch.save(fields | {"settings": fields["settings"] | {"dataset": call}}, path)
-    assert "not a data set" in refusal(f"run={run}")
+    assert "no dataset config names" in refusal(f"run={run}")
     assert not Path("sprung").exists()
