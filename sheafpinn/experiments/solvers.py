@@ -101,5 +101,6 @@ def _draw(frame: pd.DataFrame) -> Figure:
                 panel.loglog(runs[cost], runs["error"], "o-", markersize=4, label=name)
             title = plain(f"{part['dataset'].iloc[0]}, t = {t:g}")
             panel.set(title=title, xlabel=cost, ylabel="relative error")
+            panel.tick_params(which="minor", labelbottom=False)
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside right center")
     return figure
