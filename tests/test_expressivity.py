@@ -74,7 +74,7 @@ def test_a_relabelled_copy_is_the_same_graph_under_other_numbers():
     assert not nx.utils.edges_equal(first.edges, second.edges)
 
 
-@pytest.mark.parametrize("name", GEOMETRIC)
+@pytest.mark.parametrize("name", sorted(GEOMETRIC))
 def test_moving_or_mirroring_a_graph_changes_nothing(name):
     model = randomised(PORT_AND_GEOMETRY_MODELS[name](8, 2), torch.Generator())
     graph = PAIRS["Squares, octagon, on a cube"].second
