@@ -1,7 +1,7 @@
 """The scaffold that every model shares, so that models differ in their graph layer alone."""
 
 from collections.abc import Callable
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
@@ -76,3 +76,12 @@ class Backbone(nn.Module):
 
     def _activate(self, h: Tensor, relu: bool = True) -> Tensor:
         return dropout(torch.relu(h) if relu else h, self.dropout, self.training)
+
+
+def layer_factory(
+    layer_class: Any, solver: nn.Module | None, settings: dict[str, Any]
+) -> Callable[[int, int], nn.Module]:
+    """A `make_layer` for `Backbone`. It takes the layer's own keywords out of `settings`."""
+    keywords = layer_class.__init__.__kwdefaults__
+    own = {key: settings.pop(key) for key in keywords if key in settings}
+    return lambda inputs, outputs: layer_class(inputs, outputs, solver, **own)

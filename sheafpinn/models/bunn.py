@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from sheafpinn.bounds import NonNegativeFloat, PositiveFloat, PositiveInt
 from sheafpinn.errors import InputError
-from sheafpinn.models.backbone import Backbone
+from sheafpinn.models.backbone import Backbone, layer_factory
 from sheafpinn.models.diffusion import Diffusion
 from sheafpinn.models.topology import graph_laplacian
 from sheafpinn.operators.sheaf_laplacian import SheafLaplacian
@@ -119,12 +119,5 @@ class BundleNetwork(Backbone):
         head: Literal[True] = True,
         **settings: Any,
     ) -> None:
-        own = BundleConv.__init__.__kwdefaults__ or {}
-        layer = {key: settings.pop(key) for key in own if key in settings}
-        super().__init__(
-            in_channels,
-            out_channels,
-            lambda inputs, outputs: BundleConv(inputs, outputs, solver, **layer),
-            head=head,
-            **settings,
-        )
+        make_layer = layer_factory(BundleConv, solver, settings)
+        super().__init__(in_channels, out_channels, make_layer, head=head, **settings)

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from sheafpinn.bounds import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from sheafpinn.errors import InputError
 from sheafpinn.models.afm import AfmWeights, FrequencyMixer
-from sheafpinn.models.backbone import Backbone
+from sheafpinn.models.backbone import Backbone, layer_factory
 from sheafpinn.models.diffusion import Diffusion
 from sheafpinn.models.maps import LEARNED_MAPS, MapFamily
 from sheafpinn.models.topology import graph_laplacian, graph_pattern
@@ -105,11 +105,5 @@ class SheafNetwork(Backbone):
     def __init__(
         self, in_channels: int, out_channels: int, solver: Solver | None = None, **settings: Any
     ) -> None:
-        own = SheafConv.__init__.__kwdefaults__ or {}
-        layer = {key: settings.pop(key) for key in own if key in settings}
-        super().__init__(
-            in_channels,
-            out_channels,
-            lambda inputs, outputs: SheafConv(inputs, outputs, solver, **layer),
-            **settings,
-        )
+        make_layer = layer_factory(SheafConv, solver, settings)
+        super().__init__(in_channels, out_channels, make_layer, **settings)
