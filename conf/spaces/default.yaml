@@ -16,7 +16,7 @@ settings:
   model.maps: [identity, diagonal, orthogonal]
   model.afm: [0.1, 0.3, 1.0, 3.0, 10.0]
   model.skip: [0.0, 0.1, 0.3, 1.0, 3.0, 10.0]
-  model.mix: [sum, concat]
+  model.mix: [sum, concat, project]
   model.self_loops: [0, 1]
   model.root: [false, true]
   train.lr: [0.003, 0.01, 0.03]

@@ -1,27 +1,48 @@
-# The set of neighbours says most (Chameleon, Squirrel): raw features and no undiffused path.
+# The set of neighbours says most (Chameleon, Squirrel): two layers and no undiffused path.
 settings:
   model.num_layers: [2]
-  model.dropout: [0.3, 0.5, 0.7]
-  model.input_dropout: [0.0, 0.3]
+  model.dropout: [0.1, 0.3, 0.5, 0.7]
+  model.input_dropout: [0.0, 0.3, 0.5]
+  model.feature_norm: [none, l2]
   model.norm: [batch]
   model.encoder_activation: [false]
   model.head: [true, false]
-  model.t: [1.5]
+  model.t: [1.5, 4.0]
   model.maps: [identity, diagonal]
   model.afm: [3.0, 10.0]
   model.skip: [0.0]
-  model.mix: [sum, concat]
+  model.mix: [project]
   model.self_loops: [0]
+  train.validate_every: [2]
+  train.optimizer: [adam, soap]
   train.weight_decay: [0.0, 5.0e-5, 5.0e-4]
   train.gates_lr_scale: [0.1, 1.0]
 
 starts:
   - &plain
-    model.input_dropout: 0.0
+    model.dropout: 0.3
+    model.input_dropout: 0.3
     model.head: true
+    model.t: 1.5
     model.maps: identity
     model.afm: 10.0
+    train.optimizer: soap
     train.weight_decay: 0.0
     train.gates_lr_scale: 0.1
-  - {<<: *plain, model.mix: concat, model.input_dropout: 0.3, train.weight_decay: 5.0e-4}
-  - {<<: *plain, model.dropout: 0.7, model.head: false, train.gates_lr_scale: 1.0}
+  - &headless
+    <<: *plain
+    model.input_dropout: 0.5
+    model.feature_norm: l2
+    model.head: false
+    train.optimizer: adam
+    train.weight_decay: 5.0e-5
+    train.gates_lr_scale: 1.0
+  - {<<: *headless, model.afm: 3.0, train.optimizer: soap}
+  - {<<: *plain, model.dropout: 0.5, model.feature_norm: l2, model.afm: 3.0}
+
+models:
+  mlp:
+    settings:
+      model.num_layers: [1, 2]
+      model.norm: [none, batch]
+      model.encoder_activation: [true]

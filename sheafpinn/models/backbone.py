@@ -6,7 +6,7 @@ from typing import Any, Literal
 import torch
 from torch import Tensor, nn
 
-from sheafpinn.bounds import DropoutRate, PositiveInt
+from sheafpinn.bounds import DropoutRate, NonNegativeInt, PositiveInt
 from sheafpinn.models.dropout import dropout, dropout_scales
 from sheafpinn.models.encoder import Encoder, FeatureNorm
 
@@ -22,6 +22,8 @@ class Backbone(nn.Module):
 
     Args:
         make_layer: from input and output widths to a module `(h, edge_index) → h`.
+        repeats: passes through the layers, with the same weights but new norms. Implies `head`.
+        feature_bins: see `QuantileBins`; 0 leaves the features as they are.
         node_dropout: chance that a node's whole state is dropped before a layer.
         encoder_activation: whether the first layer's input passes through the ReLU.
         head: end with a linear classifier. Without it the last layer gives the logits.
@@ -37,10 +39,12 @@ class Backbone(nn.Module):
         *,
         hidden_channels: PositiveInt = 64,
         num_layers: PositiveInt = 1,
+        repeats: PositiveInt = 1,
         dropout: DropoutRate = 0.5,
         input_dropout: DropoutRate = 0.5,
         node_dropout: DropoutRate = 0.0,
         feature_norm: FeatureNorm = "none",
+        feature_bins: NonNegativeInt = 0,
         norm: Literal["none", "batch", "layer"] = "none",
         encoder_activation: bool = True,
         head: bool = False,
@@ -48,13 +52,16 @@ class Backbone(nn.Module):
         feed_forward: bool = False,
     ) -> None:
         super().__init__()
-        head = head or residual or feed_forward
+        head = head or residual or feed_forward or repeats > 1
+        self.depth = num_layers * repeats
         self.dropout, self.node_dropout = dropout, node_dropout
         self.encoder_activation, self.residual = encoder_activation, residual
-        self.encoder = Encoder(in_channels, hidden_channels, input_dropout, feature_norm)
+        self.encoder = Encoder(
+            in_channels, hidden_channels, input_dropout, feature_norm, feature_bins
+        )
         widths = [hidden_channels] * (num_layers - 1) + [hidden_channels if head else out_channels]
         self.layers = nn.ModuleList(make_layer(hidden_channels, width) for width in widths)
-        self.norms = nn.ModuleList(_NORMS[norm](hidden_channels) for _ in range(num_layers + head))
+        self.norms = nn.ModuleList(_NORMS[norm](hidden_channels) for _ in range(self.depth + head))
         self.feed_forwards = nn.ModuleList(
             nn.Linear(hidden_channels, hidden_channels) for _ in range(num_layers * feed_forward)
         )
@@ -63,12 +70,12 @@ class Backbone(nn.Module):
     def forward(self, x: Tensor, edge_index: Tensor) -> Tensor:
         """x [n, in_channels] and edge_index [2, any] → logits [n, out_channels]."""
         h = self.encoder(x)
-        for index, (layer, norm) in enumerate(zip(self.layers, self.norms, strict=False)):
-            z = norm(h)
-            z = self._activate(z, relu=index > 0 or self.encoder_activation)
+        for step in range(self.depth):
+            index = step % len(self.layers)
+            z = self._activate(self.norms[step](h), relu=step > 0 or self.encoder_activation)
             if self.training and self.node_dropout:
                 z = z * dropout_scales(z[:, :1], self.node_dropout)
-            z = layer(z, edge_index)
+            z = self.layers[index](z, edge_index)
             if self.feed_forwards:
                 z = self.feed_forwards[index](torch.relu(z))
             h = h + z if self.residual else z

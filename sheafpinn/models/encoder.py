@@ -8,28 +8,41 @@ from torch import Tensor, nn
 from sheafpinn.errors import InputError
 from sheafpinn.kernels.pattern import derived
 from sheafpinn.kernels.sparse_product import constant_product
+from sheafpinn.models.bins import QuantileBins
 from sheafpinn.models.dropout import dropout, dropout_scales
 
 FeatureNorm = Literal["none", "l1", "l2"]
 
 
 class Encoder(nn.Module):
-    """dropout(x/‖x‖)·W + b, for x [n, in_channels] dense or sparse."""
+    """dropout(bins(x/‖x‖))·W + b, for x [n, in_channels] dense or sparse."""
 
     def __init__(
-        self, in_channels: int, out_channels: int, dropout: float, feature_norm: FeatureNorm
+        self,
+        in_channels: int,
+        out_channels: int,
+        dropout: float,
+        feature_norm: FeatureNorm,
+        bins: int = 0,
     ) -> None:
         super().__init__()
         self.dropout, self.order = dropout, {"none": 0, "l1": 1, "l2": 2}[feature_norm]
-        self.weight = nn.Parameter(nn.init.xavier_uniform_(torch.empty(in_channels, out_channels)))
+        self.in_channels = in_channels
+        self.bins = QuantileBins(in_channels, bins) if bins else None
+        weight = torch.empty(in_channels * max(bins, 1), out_channels)
+        self.weight = nn.Parameter(nn.init.xavier_uniform_(weight))
         self.bias = nn.Parameter(torch.zeros(out_channels))
 
     def forward(self, x: Tensor) -> Tensor:
-        if x.dim() != 2 or x.shape[1] != len(self.weight):
-            raise InputError(f"x must have shape [nodes, {len(self.weight)}], not {list(x.shape)}.")
+        if x.dim() != 2 or x.shape[1] != self.in_channels:
+            raise InputError(f"x must have shape [nodes, {self.in_channels}], not {list(x.shape)}.")
+        if self.bins is not None:
+            x = x.to_dense()
         if x.layout == torch.strided:
             if self.order:
                 x = nn.functional.normalize(x, self.order)
+            if self.bins is not None:
+                x = self.bins(x)
             return torch.addmm(self.bias, dropout(x, self.dropout, self.training), self.weight)
         if x.requires_grad:
             raise InputError("Gradients do not reach sparse features. Pass x.to_dense().")

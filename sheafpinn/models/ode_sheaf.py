@@ -75,5 +75,5 @@ class SheafUde(SheafNetwork):
         super().__init__(in_channels, out_channels, solver or Chebyshev(), **settings)
         for layer in self.layers:
             assert isinstance(layer, SheafConv)
-            correction = Correction(len(self.encoder.bias), correction_channels)
+            correction = Correction(layer.signal_channels, correction_channels)
             layer.add_module("diffusion", CorrectedDiffusion(layer.diffusion, correction, steps))

@@ -26,7 +26,9 @@ class SheafConv(nn.Module):
     Args:
         solver: computes exp(−tL)h; the Krylov PINN by default.
         afm, skip: weights of the AFM branch and of the undiffused state. 0 removes the branch.
-        mix: add the branches, or give each its own columns of the linear map.
+        mix: `sum` adds the branches, and `concat` gives each its own columns of the linear map.
+            `project` is `sum`, except in a layer that narrows: that maps h to [n, d, out_channels]
+            first, filters this smaller signal and averages the stalks.
         self_loops: weight of the self-loop term in L's normalisation.
         detach_maps: keep the maps' gradient out of h, which limits overfitting with few labels.
     """
@@ -44,7 +46,7 @@ class SheafConv(nn.Module):
         afm_degree: NonNegativeInt = 3,
         afm_weights: AfmWeights = "signed",
         skip: NonNegativeFloat = 0.1,
-        mix: Literal["sum", "concat"] = "sum",
+        mix: Literal["sum", "concat", "project"] = "sum",
         self_loops: NonNegativeFloat = 1.0,
         detach_maps: bool = True,
     ) -> None:
@@ -61,7 +63,10 @@ class SheafConv(nn.Module):
         self.diffusion = Diffusion(solver or KrylovPinn(), t)
         self.mixer = FrequencyMixer(afm_degree, afm_weights) if afm and afm_degree else None
         branches = 1 + (self.mixer is not None) + (skip > 0) if self.concat else 1
-        self.linear = nn.Linear(branches * in_channels, out_channels)
+        projected = out_channels * (1 if self.maps is None else stalk_dim)
+        self.project = mix == "project" and projected < in_channels
+        self.signal_channels = projected if self.project else in_channels
+        self.linear = nn.Linear(branches * in_channels, projected if self.project else out_channels)
 
     def laplacian(self, h: Tensor, edge_index: Tensor) -> SheafLaplacian:
         if self.maps is None:
@@ -72,16 +77,17 @@ class SheafConv(nn.Module):
 
     def forward(self, x: Tensor, edge_index: Tensor) -> Tensor:
         operator = self.laplacian(x, edge_index)
-        branches = self._filter(operator, x.unflatten(1, (operator.stalk_dim, -1)))
-        branches = [branch.flatten(1) for branch in branches]
+        u = (self.linear(x) if self.project else x).unflatten(1, (operator.stalk_dim, -1))
+        branches = self._filter(operator, u)
         if not self.concat:
             mixed = sum(branches[1:], branches[0])
-            return self.linear(torch.add(mixed, x, alpha=self.skip) if self.skip else mixed)
+            mixed = torch.add(mixed, u, alpha=self.skip) if self.skip else mixed
+            return mixed.mean(1) if self.project else self.linear(mixed.flatten(1))
         # Block by block, which saves copying the branches into one wide matrix.
         blocks = self.linear.weight.split(x.shape[1], dim=1)
         out: Tensor = self.linear.bias
         for branch, block in zip(branches, blocks, strict=False):
-            out = torch.addmm(out, branch, block.T)
+            out = torch.addmm(out, branch.flatten(1), block.T)
         return torch.addmm(out, x, blocks[-1].T, alpha=self.skip) if self.skip else out
 
     def _filter(self, operator: SheafLaplacian, u: Tensor) -> list[Tensor]:

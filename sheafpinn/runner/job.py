@@ -149,7 +149,7 @@ def _train(
         "test_score": score(graph.metric, logits[test], graph.y[test]) if len(test) else None,
         **measure_diffusion(model, task.x, task.edge_index)._asdict(),
         "best_epoch": result.best_epoch,
-        "epochs": len(history),
+        "epochs": result.history[-1].epoch,
         "train_seconds": seconds,
         "parameters": sum(parameter.numel() for parameter in model.parameters()),
     }

@@ -17,7 +17,7 @@ from sheafpinn.runner.component import Component, check_settings
 from sheafpinn.runner.config import default_data_dir, plain
 from sheafpinn.runner.device import resolve_device, tune_process
 from sheafpinn.runner.presets import apply_preset
-from sheafpinn.training.fit import TrainSettings
+from sheafpinn.training.settings import TrainSettings
 from sheafpinn.version import __version__
 
 _NO_DIFFUSION = Component("none", "sheafpinn.solvers.none.NoDiffusion", {})

@@ -22,14 +22,19 @@ class Space:
     starts: list[dict[str, Any]]  # tried first, each on top of the model's own settings
 
     @classmethod
-    def load(cls, name: str) -> "Space":
-        """`name` is a packaged space or a file's path."""
+    def load(cls, name: str, model: str) -> "Space":
+        """`name` is a packaged space or a file's path. Its entry for `model`, if any, wins."""
         packaged = name in choices("spaces")
         path = CONF_DIR / "spaces" / f"{name}.yaml" if packaged else Path(name).expanduser()
         content = read_yaml(path, "search space")
-        check_keys(path, content.get("settings"))
-        settings = content["settings"].items()
-        starts = content.get("starts") or [{}]
+        models = content.get("models") or {}
+        if not isinstance(models, dict) or not all(isinstance(m, dict) for m in models.values()):
+            raise InputError(f"In {path}, `models` must map names to `settings` and `starts`.")
+        own = {"settings": {}, "starts": content.get("starts")} | models.get(model, {})
+        for part in (content, own):
+            check_keys(path, part.get("settings"))
+        settings = (content["settings"] | own["settings"]).items()
+        starts = own["starts"] or [{}]
         if not isinstance(starts, list) or not all(isinstance(start, dict) for start in starts):
             raise InputError(f"In {path}, `starts` must be a list of mappings.")
         return cls({key: _distribution(path, key, spec) for key, spec in settings}, starts)

@@ -55,7 +55,7 @@ class Search:
             for key, value in base.to_dict()[section].items()
             if key not in ("name", "_target_")
         }
-        self.space = Space.load(tune.space)
+        self.space = Space.load(tune.space, base.model.name)
         strange = self.space.distributions.keys() - self.current.keys()
         # The packaged spaces serve every model. In a user's own, a strange key is a mistake.
         if strange and tune.space not in choices("spaces"):

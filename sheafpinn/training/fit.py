@@ -11,28 +11,12 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 from tqdm import tqdm
 
-from sheafpinn.bounds import DropoutRate, NonNegativeFloat, PositiveFloat, PositiveInt
 from sheafpinn.data.graph import Graph, Metric
 from sheafpinn.errors import DivergedError, InputError
 from sheafpinn.models.diffusion import physics_loss, refit
 from sheafpinn.training.metrics import score
-
-
-@dataclass(frozen=True)
-class TrainSettings:
-    epochs: PositiveInt = 500
-    patience: PositiveInt = 100
-    lr: PositiveFloat = 0.01
-    weight_decay: NonNegativeFloat = 5e-4
-    # Multiples of `lr`, for the restriction maps and for AFM's weights.
-    maps_lr_scale: NonNegativeFloat = 0.1
-    gates_lr_scale: NonNegativeFloat = 1.0
-    label_smoothing: DropoutRate = 0.0
-    # Weight of the pull of all nodes' predictions under dropout towards the last epoch's clean
-    # ones, sharpened by the temperature. It grows from 0 over `consistency_warmup` epochs.
-    consistency: NonNegativeFloat = 0.0
-    consistency_temperature: PositiveFloat = 0.5
-    consistency_warmup: PositiveInt = 100
+from sheafpinn.training.optimizers import make_optimizer, make_schedule
+from sheafpinn.training.settings import TrainSettings
 
 
 class Labelled(NamedTuple):
@@ -68,7 +52,7 @@ class Epoch(NamedTuple):
 
 
 class Fit(NamedTuple):
-    history: list[Epoch]
+    history: list[Epoch]  # the epochs that were validated
     best_epoch: int
     val_score: float
     logits: Tensor
@@ -79,7 +63,8 @@ class Trainer:
 
     def __init__(self, model: nn.Module, task: Task, settings: TrainSettings) -> None:
         self.model, self.task, self.settings = model, task, settings
-        self.optimizer = torch.optim.Adam(_parameter_groups(model, settings), fused=True)
+        self.optimizer = make_optimizer(model, settings)
+        self.schedule = make_schedule(self.optimizer, settings)
         self.epochs = 0
         self._clean_logits: Tensor | None = None
 
@@ -97,6 +82,7 @@ class Trainer:
         self._check_finite("loss", float(total.detach()))
         total.backward()
         self.optimizer.step()
+        self.schedule.step()
         return float(loss.detach()), float(physics.detach())
 
     def epoch(self) -> Epoch:
@@ -136,8 +122,11 @@ def fit(
     history: list[Epoch] = []
     best = None
     # disable=None hides the bar when the output is not a terminal.
-    with tqdm(range(settings.epochs), "Training", leave=False, disable=None) as bar:
-        for _ in bar:
+    with tqdm(range(1, settings.epochs + 1), "Training", leave=False, disable=None) as bar:
+        for number in bar:
+            if number % settings.validate_every and number < settings.epochs:
+                trainer.step()
+                continue
             history.append(epoch := trainer.epoch())
             if best is None or (epoch.val_score, -epoch.val_loss) > (
                 best.val_score,
@@ -162,25 +151,3 @@ def predict_logits(model: nn.Module, x: Tensor, edge_index: Tensor) -> Tensor:
     if model.training:
         model.eval()
     return model(x, edge_index)
-
-
-def _parameter_groups(model: nn.Module, settings: TrainSettings) -> list[dict[str, object]]:
-    """Group parameters by the `parameter_role` of the module that holds them."""
-    roles = {
-        parameter: module.parameter_role
-        for module in model.modules()
-        if hasattr(module, "parameter_role")
-        for parameter in module.parameters()
-    }
-    rules = {
-        None: (settings.lr, settings.weight_decay),
-        "maps": (settings.lr * settings.maps_lr_scale, settings.weight_decay),
-        "gates": (settings.lr * settings.gates_lr_scale, 0.0),
-        "physics": (0.01, 0.0),
-    }
-    learned = [parameter for parameter in model.parameters() if parameter.requires_grad]
-    return [
-        {"params": members, "lr": lr, "weight_decay": decay}
-        for role, (lr, decay) in rules.items()
-        if (members := [parameter for parameter in learned if roles.get(parameter) == role])
-    ]

@@ -1,0 +1,26 @@
+"""The `train.` keys."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from sheafpinn.bounds import DropoutRate, NonNegativeFloat, PositiveFloat, PositiveInt
+
+
+@dataclass(frozen=True)
+class TrainSettings:
+    epochs: PositiveInt = 500
+    patience: PositiveInt = 100
+    validate_every: PositiveInt = 1
+    optimizer: Literal["adam", "soap"] = "adam"
+    schedule: Literal["constant", "trapezoid"] = "constant"
+    lr: PositiveFloat = 0.01
+    weight_decay: NonNegativeFloat = 5e-4
+    # Multiples of `lr`, for the restriction maps and for AFM's weights.
+    maps_lr_scale: NonNegativeFloat = 0.1
+    gates_lr_scale: NonNegativeFloat = 1.0
+    label_smoothing: DropoutRate = 0.0
+    # Weight of the pull of all nodes' predictions under dropout towards the last validation's
+    # clean ones, sharpened by the temperature. It grows from 0 over `consistency_warmup` epochs.
+    consistency: NonNegativeFloat = 0.0
+    consistency_temperature: PositiveFloat = 0.5
+    consistency_warmup: PositiveInt = 100
