@@ -1,3 +1,6 @@
+from itertools import pairwise
+
+import numpy as np
 import pytest
 import torch
 from dense_reference import DEVICES, apply, random_sheaf, relative
@@ -5,7 +8,9 @@ from torch_geometric.nn import GCNConv, GINConv, SAGEConv
 from torch_geometric.utils import to_undirected
 
 from sheafpinn import SheafConv, SheafNetwork
+from sheafpinn.errors import InputError
 from sheafpinn.models.baselines import Gcn, Gin, Sage
+from sheafpinn.models.bins import QuantileBins
 from sheafpinn.models.dropout import dropout_scales
 from sheafpinn.models.encoder import Encoder
 from sheafpinn.models.maps import LEARNED_MAPS
@@ -33,6 +38,64 @@ def test_layer_equals_its_formula(mix, solver):
     branches.append(0.4 * x)
     expected = layer.linear(sum(branches) if mix == "sum" else torch.cat(branches, 1))
     assert relative(layer(x, edges), expected) < 1e-8
+
+
+@pytest.mark.parametrize("maps", ["identity", "diagonal", "general"])
+def test_projecting_layer_equals_its_formula(maps):
+    edges, x = random_sheaf()[0], torch.randn(12, 8, dtype=torch.float64)
+    layer = SheafConv(8, 3, Chebyshev(1e-10), t=1.5, maps=maps, afm=0, skip=0.4, mix="project")
+    layer = shaken(layer).double()
+    heat = torch.matrix_exp(-1.5 * layer.laplacian(x, edges).to_dense())
+    u = layer.linear(x).view(12, -1, 3)
+    assert u.shape[1] == (1 if maps == "identity" else 2)
+    assert relative(layer(x, edges), (apply(heat, u) + 0.4 * u).mean(1)) < 1e-8
+
+
+def test_a_layer_that_does_not_narrow_does_not_project():
+    edges, x = random_sheaf()[0], torch.randn(12, 6)
+    summed, projected = (SheafConv(6, 3, Chebyshev(), mix=mix) for mix in ("sum", "project"))
+    projected.load_state_dict(summed.state_dict())
+    assert torch.equal(projected(x, edges), summed(x, edges))
+
+
+def test_repeats_equal_a_deep_network_with_copied_weights():
+    edges, x = random_sheaf()[0], torch.randn(12, 5)
+    shared = {"hidden_channels": 6, "norm": "layer", "residual": True, "feed_forward": True}
+    repeated = shaken(Gcn(5, 3, num_layers=2, repeats=3, **shared)).eval()
+    deep = Gcn(5, 3, num_layers=6, **shared).eval()
+    deep.load_state_dict(repeated.state_dict(), strict=False)
+    for name in ("layers", "feed_forwards"):
+        for index, module in enumerate(getattr(deep, name)):
+            module.load_state_dict(getattr(repeated, name)[index % 2].state_dict())
+    assert torch.equal(repeated(x, edges), deep(x, edges))
+
+
+def test_bins_against_numpy_and_on_another_graph():
+    x, other = torch.randn(101, 2).exp(), 3 * torch.randn(7, 2)
+    fitted, restored = QuantileBins(2, 4), QuantileBins(2, 4)
+    assert fitted(x).mean(0).abs().max() < 1e-6
+    restored.load_state_dict(fitted.state_dict())
+
+    def ramps(values):
+        columns = [
+            np.interp(values[:, feature], ends, [0, 1])
+            for feature in range(2)
+            for ends in pairwise(np.quantile(x[:, feature], np.linspace(0, 1, 5)))
+        ]
+        return torch.tensor(np.stack(columns, 1)).float()
+
+    assert torch.allclose(restored(other), ramps(other) - ramps(x).mean(0), atol=1e-5)
+
+
+def test_bins_keep_a_rare_flag_and_ignore_a_constant():
+    x = torch.stack([torch.arange(100) == 7, torch.ones(100)], 1)
+    encoded = QuantileBins(2, 4)(x)
+    assert (encoded[7] - encoded[0]).tolist() == pytest.approx([0, 0, 0, 1, 0, 0, 0, 0])
+
+
+def test_too_many_bins_are_refused():
+    with pytest.raises(InputError, match="limit is 4096"):
+        Gcn(1433, 7, feature_bins=8)
 
 
 @pytest.mark.parametrize("maps", ["identity", *LEARNED_MAPS])
@@ -87,9 +150,10 @@ def test_baselines_equal_pyg_on_its_own_kernel(baseline):
 
 
 @pytest.mark.parametrize("norm", ["none", "l1", "l2"])
-def test_sparse_and_dense_features_encode_alike(norm):
+@pytest.mark.parametrize("bins", [0, 3])
+def test_sparse_and_dense_features_encode_alike(norm, bins):
     x = torch.randn(9, 20) * (torch.rand(9, 20) < 0.1)
-    encoder = Encoder(20, 3, 0.5, norm).eval()
+    encoder = Encoder(20, 3, 0.5, norm, bins).eval()
     for sparse in (x.to_sparse_csr(), x.to_sparse()):
         assert relative(encoder(sparse), encoder(x)) < 1e-6
 

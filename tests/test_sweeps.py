@@ -149,3 +149,13 @@ def test_names_stay_text(tmp_path):
 @pytest.mark.parametrize("separator", ";\t\r")
 def test_a_formula_after_another_separator_stays_in_its_cell(separator):
     assert f'"a{separator}=1+1"' in to_csv(pd.DataFrame({"name": [f"a{separator}=1+1"]}))
+
+
+def test_differences_are_paired_by_run():
+    def pool(scores):
+        fields = ({"status": "ok", "split": s, "seed": 0, "test_score": v} for s, v in scores)
+        return Pool([Record(Path(), each) for each in fields])
+
+    ours, theirs = pool([(0, 0.5), (1, 0.9), (2, 0.1)]), pool([(1, 0.87), (0, 0.49)])
+    assert ours.difference_cell(theirs) == "+2.00 ± 1.00"
+    assert ours.difference_cell(pool([(0, 0.4)])) == ""

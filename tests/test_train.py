@@ -13,6 +13,8 @@ from scipy.stats import mannwhitneyu
 from sheafpinn.conf_dir import choices
 from sheafpinn.runner.settings import RunSettings
 from sheafpinn.training.metrics import roc_auc
+from sheafpinn.training.optimizers import make_optimizer, make_schedule
+from sheafpinn.training.settings import TrainSettings
 
 SMALL = ("dataset.num_nodes=120", "train.epochs=5")
 
@@ -44,6 +46,41 @@ def test_every_model_trains_without_edges(cli, model):
     code, _, err = cli("train", f"model={model}", *SMALL, "dataset.edges_per_node=0")
     assert code == 0, err
     assert records()[0]["model"] == model
+
+
+@pytest.mark.parametrize("model", ["pinn_afm", "svr_afm", "sheaf_ude"])
+def test_sheaf_models_can_project_first(cli, model):
+    code, _, err = cli("train", f"model={model}", *SMALL, "model.mix=project")
+    assert code == 0, err
+
+
+def test_sparse_validation_includes_the_last_epoch_and_leaves_training_alone(cli):
+    for every in (1, 3):
+        cli("train", SMALL[0], "train.epochs=8", f"train.validate_every={every}")
+    dense, sparse = (pd.read_csv(each["folder"] / "history.csv", index_col=0) for each in records())
+    assert list(sparse.index) == [3, 6, 8] and records()[1]["epochs"] == 8
+    assert sparse.equals(dense.loc[sparse.index])
+
+
+def test_soap_learns_with_bins_and_repeats_and_the_checkpoint_agrees(cli):
+    settings = ("train.optimizer=soap", "model.feature_bins=3", "model.repeats=2")
+    cli("train", "train.epochs=40", "train.schedule=trapezoid", "model.t=1", *settings)
+    (record,) = records()
+    assert record["test_score"] > 0.8 and record["diffusion_error"] < 1e-3
+    assert cli("predict", f"run={record['folder']}", "output_dir=again")[0] == 0
+    (again,) = Path("again").rglob("*.csv")
+    assert again.read_bytes() == (record["folder"] / "predictions.csv").read_bytes()
+
+
+def test_trapezoid():
+    settings = TrainSettings(epochs=40, schedule="trapezoid", lr=1.0)
+    optimizer = make_optimizer(torch.nn.Linear(1, 1), settings)
+    schedule, rates = make_schedule(optimizer, settings), []
+    for _ in range(40):
+        rates.append(optimizer.param_groups[0]["lr"])
+        optimizer.step()
+        schedule.step()
+    assert [rates[i] for i in (0, 9, 20, 30, 39)] == pytest.approx([0.1, 1, 1, 0.5, 0.05])
 
 
 def test_diffusion_key_changes_the_solver_alone(cli):

@@ -6,7 +6,10 @@ from test_train import SMALL, records
 
 from sheafpinn.conf_dir import CONF_DIR, choices
 from sheafpinn.data.graph import Graph
+from sheafpinn.errors import InputError
 from sheafpinn.runner import tuning
+from sheafpinn.runner.presets import read_preset
+from sheafpinn.runner.space import Space
 
 SPACE = """
 settings:
@@ -61,6 +64,28 @@ def test_search_never_sees_test_nodes(tune, monkeypatch):
     split = Graph.split
     monkeypatch.setattr(Graph, "split", lambda graph, index: (*split(graph, index)[:2], None))
     assert tune("tune.trials=2")[0] == 0
+
+
+def test_a_space_can_give_one_model_its_own_choices(tmp_path):
+    own = "models: {gcn: {settings: {train.lr: [0.5]}, starts: [{train.lr: 0.5}]}}"
+    (path := tmp_path / "space.yaml").write_text(SPACE + own)
+    gcn, mlp = (Space.load(str(path), model) for model in ("gcn", "mlp"))
+    assert gcn.distributions["train.lr"].choices == (0.5,) and gcn.starts == [{"train.lr": 0.5}]
+    assert gcn.distributions["model.t"] == mlp.distributions["model.t"]
+    assert len(mlp.distributions["train.lr"].choices) == len(mlp.starts) == 2
+    path.write_text(SPACE + "models: [gcn]")
+    with pytest.raises(InputError, match="`models` must map"):
+        Space.load(str(path), "gcn")
+
+
+@pytest.mark.parametrize("dataset", sorted(set(choices("dataset")) - {"files", "synthetic"}))
+def test_baselines_were_tuned_as_much_as_the_sheaf_network(dataset):
+    ours, *baselines = (
+        read_preset(CONF_DIR / "presets" / dataset / f"{model}.yaml")["tuned_on"]
+        for model in ("pinn_afm", "gcn", "mlp")
+    )
+    for key in ("trials", "splits", "seeds", "protocol"):
+        assert all(baseline[key] == ours[key] for baseline in baselines)
 
 
 @pytest.mark.parametrize("space", choices("spaces"))

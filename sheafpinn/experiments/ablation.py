@@ -29,6 +29,7 @@ def run(
             settings = context.settings(dataset, changes.pop("model", "pinn_afm"), changes)
             pools[name] = context.repeat(settings, runs)
         context.time(settings, list(pools.values()), seconds)
+        first = next(iter(pools.values()))
         for name, pool in pools.items():
             names = {"dataset": dataset, "variant": name}
             data.append(names | pool.columns())
@@ -37,6 +38,7 @@ def run(
                 | {
                     "n": len(pool.finished),
                     "test (%)": pool.score_cell(),
+                    "against first row": "" if pool is first else pool.difference_cell(first),
                     "diffusion error": number(pool.worst_error(), ".1e"),
                     "diffusion change": number(pool.mean("diffusion_change"), ".2f"),
                     "inference (ms)": pool.time_cell("inference_ms"),
@@ -45,7 +47,8 @@ def run(
     note = (
         "Each row changes one thing in the data set's pinn_afm preset and is not tuned again; the "
         "two ODE models use their own defaults. Mean ± sample standard deviation over seeds on a "
-        f"public split, or else over the first splits. Timed on {describe_machine(context.device)}."
+        "public split, or else over the first splits. Differences are paired by run, in points ± "
+        f"one standard error. Timed on {describe_machine(context.device)}."
     )
     frame = pd.DataFrame(data)
     context.publish(Table("ablation", "Ablation", frame, pd.DataFrame(display), [note]))

@@ -10,29 +10,36 @@ from sheafpinn.results.published import best_published
 from sheafpinn.results.summary import number
 from sheafpinn.results.table import Table
 
+_WITH_DUPLICATES = ("chameleon", "squirrel")
+
 
 def run(context: Context, datasets: Names, models: Names, runs: PositiveInt = 10) -> None:
     data, display = [], []
     for dataset in datasets:
-        cells: dict[str, object] = {"dataset": dataset}
-        errors, protocol = [], ""
+        cells: dict[str, object] = {"dataset": dataset + " †" * (dataset in _WITH_DUPLICATES)}
+        pools, errors, protocol = {}, [], ""
         for model in models:
             settings = context.settings(dataset, model)
-            pool = context.repeat(settings, runs)
+            pool = pools[model] = context.repeat(settings, runs)
             data.append(
                 {"dataset": dataset, "model": model, "preset": settings.preset} | pool.columns()
             )
             untuned = "" if settings.preset else ", untuned"
             cells[model] = f"{pool.score_cell()} (n = {len(pool.finished)}{untuned})"
+            if "maps" in settings.model.settings:
+                cells[f"{model} maps"] = settings.model.settings["maps"]
             errors += pool.values("diffusion_error")
             protocol = data[-1]["protocol"] or protocol
+        for rival in models[1:]:
+            cells[f"{models[0]} − {rival}"] = pools[models[0]].difference_cell(pools[rival])
         cells["diffusion error"] = number(max(errors, default=None), ".1e")
         display.append(cells | {"best published": best_published(dataset, protocol)})
     notes = [
         "Test accuracy in percent, or ROC-AUC for minesweeper and tolokers: mean ± sample standard "
         "deviation over seeds on the public split of the citation graphs, and over the standard "
-        f"splits for the rest. Trained on {hardware(context.device)}.",
-        "Duplicate nodes leak across the splits of chameleon and squirrel, and inflate every "
+        "splits for the rest. Differences are paired by run, in points ± one standard error. "
+        f"Trained on {hardware(context.device)}.",
+        "† Duplicate nodes leak across the splits of chameleon and squirrel, and inflate every "
         "score there. The filtered versions have none.",
     ]
     frame = pd.DataFrame(data)

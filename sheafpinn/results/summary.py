@@ -56,6 +56,21 @@ class Pool:
         text = mean_and_std(self.mean(field), self.std(field), ".2f", scale=100)
         return f"{text} ({gaps})" if text and gaps else text or gaps
 
+    def difference_cell(self, other: "Pool") -> str:
+        """Our test score less `other`'s, in points: mean ± standard error over shared runs."""
+        own, theirs = (
+            {(each["split"], each["seed"]): each["test_score"] for each in pool.finished}
+            for pool in (self, other)
+        )
+        gaps = [
+            100 * (score - theirs[run])
+            for run, score in own.items()
+            if score is not None and theirs.get(run) is not None
+        ]
+        if len(gaps) < 2:
+            return ""
+        return f"{statistics.fmean(gaps):+.2f} ± {statistics.stdev(gaps) / len(gaps) ** 0.5:.2f}"
+
     def time_cell(self, field: str) -> str:
         return mean_and_std(self.mean(field), self.std(field), ".3g")
 

@@ -1,0 +1,49 @@
+format_version: 1
+tuned_on:
+  dataset: synthetic
+  protocol: random
+  model: pinn_afm
+  diffusion: pinn
+  splits:
+  - 0
+  seeds:
+  - 0
+  trials: 1
+  val_score: 0.0
+settings:
+  diffusion.degree: null
+  diffusion.lambda_ic: 1.0
+  diffusion.lambda_pde: 1.0
+  diffusion.refit_every: 20
+  diffusion.tolerance: 0.0002
+  model.afm: 0.3
+  model.afm_degree: 3
+  model.afm_weights: signed
+  model.detach_maps: true
+  model.dropout: 0.5
+  model.encoder_activation: true
+  model.feature_norm: none
+  model.feed_forward: false
+  model.head: false
+  model.hidden_channels: 4
+  model.input_dropout: 0.5
+  model.maps: diagonal
+  model.mix: sum
+  model.node_dropout: 0.0
+  model.norm: none
+  model.num_layers: 1
+  model.residual: false
+  model.self_loops: 1
+  model.skip: 0.1
+  model.stalk_dim: 2
+  model.t: 4.0
+  train.consistency: 0.0
+  train.consistency_temperature: 0.5
+  train.consistency_warmup: 100
+  train.epochs: 5
+  train.gates_lr_scale: 1.0
+  train.label_smoothing: 0.0
+  train.lr: 0.01
+  train.maps_lr_scale: 0.1
+  train.patience: 100
+  train.weight_decay: 0.0005
