@@ -11,7 +11,9 @@ import yaml
 from scipy.stats import mannwhitneyu
 
 from sheafpinn.conf_dir import choices
+from sheafpinn.models.baselines import Mlp
 from sheafpinn.runner.settings import RunSettings
+from sheafpinn.training.fit import Labelled, Task, Trainer
 from sheafpinn.training.metrics import roc_auc
 from sheafpinn.training.optimizers import make_optimizer, make_schedule
 from sheafpinn.training.settings import TrainSettings
@@ -70,6 +72,21 @@ def test_soap_learns_with_bins_and_repeats_and_the_checkpoint_agrees(cli):
     assert cli("predict", f"run={record['folder']}", "output_dir=again")[0] == 0
     (again,) = Path("again").rglob("*.csv")
     assert again.read_bytes() == (record["folder"] / "predictions.csv").read_bytes()
+
+
+def test_sparsity_switches_off_the_features_that_carry_nothing():
+    x, nodes = torch.randn(300, 10), torch.arange(300)
+    labelled = Labelled(nodes, (x[:, 0] > 0).long())
+    task = Task(x, torch.zeros((2, 0), dtype=torch.long), labelled, labelled, "accuracy")
+    shares = []
+    for weight in (0.0, 0.05):
+        model = Mlp(10, 2, hidden_channels=8, input_dropout=0)
+        trainer = Trainer(model, task, TrainSettings(feature_sparsity=weight))
+        for _ in range(150):
+            trainer.step()
+        lengths = model.encoder.weight.detach().norm(dim=1)
+        shares.append(lengths[1:].max() / lengths[0])
+    assert shares[1] < 0.02 and shares[0] > 3 * shares[1]
 
 
 def test_trapezoid():

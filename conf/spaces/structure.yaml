@@ -16,6 +16,7 @@ settings:
   train.patience: [60]
   train.validate_every: [2]
   train.weight_decay: [0.0, 5.0e-4]
+  train.feature_sparsity: [0.0, 3.0e-3, 1.0e-2]
   train.gates_lr_scale: [0.1]
 
 starts:
@@ -30,6 +31,7 @@ starts:
     train.weight_decay: 0.0
   - {<<: *deep, model.num_layers: 2, model.dropout: 0.5, model.input_dropout: 0.85, model.afm: 10.0}
   - {<<: *deep, model.num_layers: 3, model.dropout: 0.3, model.input_dropout: 0.85}
+  - {<<: *deep, model.input_dropout: 0.5, train.feature_sparsity: 3.0e-3}
   - {<<: *deep, model.residual: true, model.dropout: 0.5, model.self_loops: 1, model.afm: 1.0}
 
 models:

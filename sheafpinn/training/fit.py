@@ -14,6 +14,7 @@ from tqdm import tqdm
 from sheafpinn.data.graph import Graph, Metric
 from sheafpinn.errors import DivergedError, InputError
 from sheafpinn.models.diffusion import physics_loss, refit
+from sheafpinn.models.encoder import Encoder
 from sheafpinn.training.metrics import score
 from sheafpinn.training.optimizers import make_optimizer, make_schedule
 from sheafpinn.training.settings import TrainSettings
@@ -67,6 +68,11 @@ class Trainer:
         self.schedule = make_schedule(self.optimizer, settings)
         self.epochs = 0
         self._clean_logits: Tensor | None = None
+        self._sparse_encoders = []
+        if settings.feature_sparsity:
+            self._sparse_encoders = [each for each in model.modules() if isinstance(each, Encoder)]
+            if not self._sparse_encoders:
+                raise InputError("train.feature_sparsity needs a model that is built on Backbone.")
 
     def step(self) -> tuple[float, float]:
         """One gradient step. Returns the classification and physics losses."""
@@ -78,7 +84,7 @@ class Trainer:
             logits[task.train.nodes], task.train.labels, label_smoothing=settings.label_smoothing
         )
         physics = torch.as_tensor(physics_loss(self.model))
-        total = loss + physics + self._consistency_loss(logits)
+        total = loss + physics + self._consistency_loss(logits) + self._sparsity_loss()
         self._check_finite("loss", float(total.detach()))
         total.backward()
         self.optimizer.step()
@@ -101,6 +107,10 @@ class Trainer:
         target = (self._clean_logits.T / settings.consistency_temperature).softmax(0)
         weight = settings.consistency * min(1, self.epochs / settings.consistency_warmup)
         return weight * (logits.T.softmax(0) - target).square().sum() / len(logits)
+
+    def _sparsity_loss(self) -> Tensor | float:
+        lengths = sum(encoder.weight.norm(dim=1).sum() for encoder in self._sparse_encoders)
+        return self.settings.feature_sparsity * lengths
 
     def _check_finite(self, name: str, value: float) -> float:
         if not math.isfinite(value):

@@ -15,6 +15,8 @@ class TrainSettings:
     schedule: Literal["constant", "trapezoid"] = "constant"
     lr: PositiveFloat = 0.01
     weight_decay: NonNegativeFloat = 5e-4
+    # Weight of Σ‖W_f‖ over the encoder's rows (a group lasso), which switches whole features off.
+    feature_sparsity: NonNegativeFloat = 0.0
     # Multiples of `lr`, for the restriction maps and for AFM's weights.
     maps_lr_scale: NonNegativeFloat = 0.1
     gates_lr_scale: NonNegativeFloat = 1.0
