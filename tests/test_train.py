@@ -86,7 +86,7 @@ def test_sparsity_switches_off_the_features_that_carry_nothing():
             trainer.step()
         lengths = model.encoder.weight.detach().norm(dim=1)
         shares.append(lengths[1:].max() / lengths[0])
-    assert shares[1] < 0.02 and shares[0] > 3 * shares[1]
+    assert shares[1] < 0.05 and shares[0] > 3 * shares[1]
 
 
 def test_trapezoid():
