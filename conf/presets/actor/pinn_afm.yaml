@@ -7,10 +7,11 @@ tuned_on:
   splits:
   - 0
   - 1
+  - 2
   seeds:
   - 0
-  trials: 8
-  val_score: 0.383
+  trials: 12
+  val_score: 0.3864
 settings:
   diffusion.degree: null
   diffusion.lambda_ic: 1.0
@@ -23,6 +24,7 @@ settings:
   model.detach_maps: true
   model.dropout: 0.7
   model.encoder_activation: true
+  model.feature_bins: 0
   model.feature_norm: l2
   model.feed_forward: false
   model.head: false
@@ -33,18 +35,23 @@ settings:
   model.node_dropout: 0.0
   model.norm: none
   model.num_layers: 1
+  model.repeats: 1
   model.residual: false
   model.self_loops: 0
   model.skip: 10.0
   model.stalk_dim: 2
   model.t: 0.5
-  train.consistency: 0.0
+  train.consistency: 0.5
   train.consistency_temperature: 0.5
   train.consistency_warmup: 100
   train.epochs: 500
+  train.feature_sparsity: 0.002
   train.gates_lr_scale: 0.1
   train.label_smoothing: 0.0
   train.lr: 0.03
   train.maps_lr_scale: 0.1
-  train.patience: 100
-  train.weight_decay: 0.03
+  train.optimizer: adam
+  train.patience: 60
+  train.schedule: constant
+  train.validate_every: 1
+  train.weight_decay: 0.01

@@ -9,8 +9,8 @@ tuned_on:
   - 1
   seeds:
   - 0
-  trials: 4
-  val_score: 0.7318
+  trials: 12
+  val_score: 0.7407
 settings:
   diffusion.degree: null
   diffusion.lambda_ic: 1.0
@@ -21,30 +21,36 @@ settings:
   model.afm_degree: 3
   model.afm_weights: signed
   model.detach_maps: true
-  model.dropout: 0.7
+  model.dropout: 0.1
   model.encoder_activation: false
-  model.feature_norm: none
+  model.feature_bins: 0
+  model.feature_norm: l2
   model.feed_forward: false
-  model.head: false
+  model.head: true
   model.hidden_channels: 64
-  model.input_dropout: 0.0
+  model.input_dropout: 0.3
   model.maps: identity
-  model.mix: sum
+  model.mix: project
   model.node_dropout: 0.0
   model.norm: batch
   model.num_layers: 2
+  model.repeats: 1
   model.residual: false
   model.self_loops: 0
   model.skip: 0.0
   model.stalk_dim: 2
-  model.t: 1.5
+  model.t: 4.0
   train.consistency: 0.0
   train.consistency_temperature: 0.5
   train.consistency_warmup: 100
   train.epochs: 500
-  train.gates_lr_scale: 1.0
+  train.feature_sparsity: 0.0
+  train.gates_lr_scale: 0.1
   train.label_smoothing: 0.0
   train.lr: 0.01
   train.maps_lr_scale: 0.1
+  train.optimizer: soap
   train.patience: 100
-  train.weight_decay: 0.0
+  train.schedule: constant
+  train.validate_every: 2
+  train.weight_decay: 5.0e-05

@@ -9,42 +9,49 @@ tuned_on:
   seeds:
   - 0
   - 1
-  trials: 10
-  val_score: 0.761
+  - 2
+  trials: 12
+  val_score: 0.7727
 settings:
   diffusion.degree: null
   diffusion.lambda_ic: 1.0
   diffusion.lambda_pde: 1.0
   diffusion.refit_every: 20
   diffusion.tolerance: 0.0002
-  model.afm: 0.1
+  model.afm: 0.03
   model.afm_degree: 3
   model.afm_weights: signed
   model.detach_maps: true
-  model.dropout: 0.7
+  model.dropout: 0.6
   model.encoder_activation: true
+  model.feature_bins: 0
   model.feature_norm: l2
   model.feed_forward: false
   model.head: false
   model.hidden_channels: 64
   model.input_dropout: 0.8
-  model.maps: diagonal
-  model.mix: sum
-  model.node_dropout: 0.3
+  model.maps: identity
+  model.mix: project
+  model.node_dropout: 0.0
   model.norm: none
   model.num_layers: 1
+  model.repeats: 1
   model.residual: false
   model.self_loops: 1.0
-  model.skip: 0.3
+  model.skip: 0.6
   model.stalk_dim: 2
-  model.t: 10
-  train.consistency: 2.0
+  model.t: 6
+  train.consistency: 1.0
   train.consistency_temperature: 0.5
   train.consistency_warmup: 100
   train.epochs: 500
+  train.feature_sparsity: 0.0
   train.gates_lr_scale: 0.1
   train.label_smoothing: 0.0
   train.lr: 0.01
   train.maps_lr_scale: 0.01
-  train.patience: 100
+  train.optimizer: adam
+  train.patience: 150
+  train.schedule: constant
+  train.validate_every: 2
   train.weight_decay: 0.002

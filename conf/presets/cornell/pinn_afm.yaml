@@ -11,10 +11,14 @@ tuned_on:
   - 3
   - 4
   - 5
+  - 6
+  - 7
+  - 8
+  - 9
   seeds:
   - 0
-  trials: 12
-  val_score: 0.8192
+  trials: 40
+  val_score: 0.8593
 settings:
   diffusion.degree: null
   diffusion.lambda_ic: 1.0
@@ -25,9 +29,10 @@ settings:
   model.afm_degree: 3
   model.afm_weights: signed
   model.detach_maps: true
-  model.dropout: 0.5
+  model.dropout: 0.7
   model.encoder_activation: true
-  model.feature_norm: l2
+  model.feature_bins: 0
+  model.feature_norm: none
   model.feed_forward: false
   model.head: false
   model.hidden_channels: 64
@@ -37,18 +42,23 @@ settings:
   model.node_dropout: 0.0
   model.norm: none
   model.num_layers: 1
+  model.repeats: 1
   model.residual: false
-  model.self_loops: 0
+  model.self_loops: 1
   model.skip: 3.0
   model.stalk_dim: 2
-  model.t: 1.5
+  model.t: 0.5
   train.consistency: 0.0
   train.consistency_temperature: 0.5
   train.consistency_warmup: 100
   train.epochs: 500
+  train.feature_sparsity: 0.02
   train.gates_lr_scale: 1.0
   train.label_smoothing: 0.0
-  train.lr: 0.03
+  train.lr: 0.01
   train.maps_lr_scale: 0.1
-  train.patience: 100
-  train.weight_decay: 0.005
+  train.optimizer: adam
+  train.patience: 60
+  train.schedule: constant
+  train.validate_every: 1
+  train.weight_decay: 0.001

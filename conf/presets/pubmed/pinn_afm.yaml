@@ -8,8 +8,9 @@ tuned_on:
   - 0
   seeds:
   - 0
-  trials: 4
-  val_score: 0.828
+  - 1
+  trials: 8
+  val_score: 0.83
 settings:
   diffusion.degree: null
   diffusion.lambda_ic: 1.0
@@ -20,30 +21,36 @@ settings:
   model.afm_degree: 3
   model.afm_weights: signed
   model.detach_maps: true
-  model.dropout: 0.6
+  model.dropout: 0.5
   model.encoder_activation: true
+  model.feature_bins: 0
   model.feature_norm: l2
   model.feed_forward: false
   model.head: false
   model.hidden_channels: 64
   model.input_dropout: 0.7
   model.maps: diagonal
-  model.mix: sum
+  model.mix: project
   model.node_dropout: 0.3
   model.norm: none
   model.num_layers: 1
+  model.repeats: 1
   model.residual: false
   model.self_loops: 1.0
-  model.skip: 0.1
+  model.skip: 0.3
   model.stalk_dim: 2
-  model.t: 10
+  model.t: 24
   train.consistency: 1.0
   train.consistency_temperature: 0.5
   train.consistency_warmup: 100
   train.epochs: 500
+  train.feature_sparsity: 0.0
   train.gates_lr_scale: 0.1
   train.label_smoothing: 0.0
   train.lr: 0.01
   train.maps_lr_scale: 0.01
-  train.patience: 100
-  train.weight_decay: 0.001
+  train.optimizer: adam
+  train.patience: 150
+  train.schedule: constant
+  train.validate_every: 2
+  train.weight_decay: 0.0005

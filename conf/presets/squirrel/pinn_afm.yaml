@@ -8,8 +8,8 @@ tuned_on:
   - 0
   seeds:
   - 0
-  trials: 3
-  val_score: 0.6124
+  trials: 6
+  val_score: 0.6508
 settings:
   diffusion.degree: null
   diffusion.lambda_ic: 1.0
@@ -20,18 +20,20 @@ settings:
   model.afm_degree: 3
   model.afm_weights: signed
   model.detach_maps: true
-  model.dropout: 0.5
+  model.dropout: 0.3
   model.encoder_activation: false
+  model.feature_bins: 0
   model.feature_norm: none
   model.feed_forward: false
   model.head: true
   model.hidden_channels: 64
-  model.input_dropout: 0.0
-  model.maps: identity
-  model.mix: sum
+  model.input_dropout: 0.3
+  model.maps: diagonal
+  model.mix: project
   model.node_dropout: 0.0
   model.norm: batch
   model.num_layers: 2
+  model.repeats: 1
   model.residual: false
   model.self_loops: 0
   model.skip: 0.0
@@ -41,9 +43,13 @@ settings:
   train.consistency_temperature: 0.5
   train.consistency_warmup: 100
   train.epochs: 500
+  train.feature_sparsity: 0.0
   train.gates_lr_scale: 0.1
   train.label_smoothing: 0.0
   train.lr: 0.01
   train.maps_lr_scale: 0.1
+  train.optimizer: soap
   train.patience: 100
+  train.schedule: constant
+  train.validate_every: 2
   train.weight_decay: 0.0

@@ -11,32 +11,38 @@ tuned_on:
   - 3
   - 4
   - 5
+  - 6
+  - 7
+  - 8
+  - 9
   seeds:
   - 0
-  trials: 12
-  val_score: 0.9322
+  trials: 40
+  val_score: 0.9203
 settings:
   diffusion.degree: null
   diffusion.lambda_ic: 1.0
   diffusion.lambda_pde: 1.0
   diffusion.refit_every: 20
   diffusion.tolerance: 0.0002
-  model.afm: 3.0
+  model.afm: 1.0
   model.afm_degree: 3
   model.afm_weights: signed
   model.detach_maps: true
-  model.dropout: 0.5
-  model.encoder_activation: true
-  model.feature_norm: l2
+  model.dropout: 0.7
+  model.encoder_activation: false
+  model.feature_bins: 0
+  model.feature_norm: none
   model.feed_forward: false
   model.head: false
-  model.hidden_channels: 64
-  model.input_dropout: 0.0
+  model.hidden_channels: 32
+  model.input_dropout: 0.2
   model.maps: diagonal
   model.mix: concat
   model.node_dropout: 0.0
   model.norm: none
   model.num_layers: 1
+  model.repeats: 1
   model.residual: false
   model.self_loops: 0
   model.skip: 3.0
@@ -46,9 +52,13 @@ settings:
   train.consistency_temperature: 0.5
   train.consistency_warmup: 100
   train.epochs: 500
-  train.gates_lr_scale: 0.1
+  train.feature_sparsity: 0.01
+  train.gates_lr_scale: 1.0
   train.label_smoothing: 0.2
-  train.lr: 0.03
+  train.lr: 0.01
   train.maps_lr_scale: 0.1
-  train.patience: 100
-  train.weight_decay: 0.005
+  train.optimizer: adam
+  train.patience: 60
+  train.schedule: constant
+  train.validate_every: 1
+  train.weight_decay: 0.001

@@ -11,10 +11,14 @@ tuned_on:
   - 3
   - 4
   - 5
+  - 6
+  - 7
+  - 8
+  - 9
   seeds:
   - 0
-  trials: 12
-  val_score: 0.8875
+  trials: 40
+  val_score: 0.9287
 settings:
   diffusion.degree: null
   diffusion.lambda_ic: 1.0
@@ -25,30 +29,36 @@ settings:
   model.afm_degree: 3
   model.afm_weights: signed
   model.detach_maps: true
-  model.dropout: 0.5
-  model.encoder_activation: true
+  model.dropout: 0.7
+  model.encoder_activation: false
+  model.feature_bins: 0
   model.feature_norm: l2
   model.feed_forward: false
   model.head: false
-  model.hidden_channels: 64
+  model.hidden_channels: 32
   model.input_dropout: 0.0
-  model.maps: diagonal
+  model.maps: identity
   model.mix: concat
   model.node_dropout: 0.0
   model.norm: none
   model.num_layers: 1
+  model.repeats: 1
   model.residual: false
-  model.self_loops: 0
-  model.skip: 3.0
+  model.self_loops: 1
+  model.skip: 10.0
   model.stalk_dim: 2
   model.t: 1.5
   train.consistency: 0.0
   train.consistency_temperature: 0.5
   train.consistency_warmup: 100
   train.epochs: 500
-  train.gates_lr_scale: 1.0
+  train.feature_sparsity: 0.01
+  train.gates_lr_scale: 0.1
   train.label_smoothing: 0.0
   train.lr: 0.03
   train.maps_lr_scale: 0.1
-  train.patience: 100
-  train.weight_decay: 0.005
+  train.optimizer: adam
+  train.patience: 60
+  train.schedule: constant
+  train.validate_every: 1
+  train.weight_decay: 0.001

@@ -1,0 +1,55 @@
+format_version: 1
+tuned_on:
+  dataset: tolokers
+  protocol: platonov
+  model: pinn_afm
+  diffusion: pinn
+  splits:
+  - 0
+  seeds:
+  - 0
+  trials: 6
+  val_score: 0.8689
+settings:
+  diffusion.degree: null
+  diffusion.lambda_ic: 1.0
+  diffusion.lambda_pde: 1.0
+  diffusion.refit_every: 20
+  diffusion.tolerance: 0.0002
+  model.afm: 0.0
+  model.afm_degree: 1
+  model.afm_weights: signed
+  model.detach_maps: true
+  model.dropout: 0.4
+  model.encoder_activation: false
+  model.feature_bins: 8
+  model.feature_norm: none
+  model.feed_forward: true
+  model.head: false
+  model.hidden_channels: 32
+  model.input_dropout: 0.3
+  model.maps: identity
+  model.mix: concat
+  model.node_dropout: 0.0
+  model.norm: batch
+  model.num_layers: 3
+  model.repeats: 1
+  model.residual: true
+  model.self_loops: 0
+  model.skip: 1.0
+  model.stalk_dim: 2
+  model.t: 1.0
+  train.consistency: 0.0
+  train.consistency_temperature: 0.5
+  train.consistency_warmup: 100
+  train.epochs: 200
+  train.feature_sparsity: 0.0
+  train.gates_lr_scale: 1.0
+  train.label_smoothing: 0.0
+  train.lr: 0.02
+  train.maps_lr_scale: 0.1
+  train.optimizer: soap
+  train.patience: 100
+  train.schedule: trapezoid
+  train.validate_every: 5
+  train.weight_decay: 0.0
