@@ -11,21 +11,27 @@ tuned_on:
   - 3
   - 4
   - 5
+  - 6
+  - 7
+  - 8
+  - 9
   seeds:
   - 0
-  trials: 12
-  val_score: 0.9294
+  trials: 40
+  val_score: 0.922
 settings:
-  model.dropout: 0.3
-  model.encoder_activation: true
-  model.feature_norm: l2
+  model.dropout: 0.5
+  model.encoder_activation: false
+  model.feature_bins: 0
+  model.feature_norm: none
   model.feed_forward: false
   model.head: false
-  model.hidden_channels: 64
-  model.input_dropout: 0.3
+  model.hidden_channels: 32
+  model.input_dropout: 0.2
   model.node_dropout: 0.0
   model.norm: none
-  model.num_layers: 2
+  model.num_layers: 1
+  model.repeats: 1
   model.residual: false
   model.root: true
   model.self_loops: 0
@@ -33,9 +39,13 @@ settings:
   train.consistency_temperature: 0.5
   train.consistency_warmup: 100
   train.epochs: 500
-  train.gates_lr_scale: 0.1
+  train.feature_sparsity: 0.005
+  train.gates_lr_scale: 1.0
   train.label_smoothing: 0.2
-  train.lr: 0.03
+  train.lr: 0.01
   train.maps_lr_scale: 0.1
-  train.patience: 100
-  train.weight_decay: 0.005
+  train.optimizer: adam
+  train.patience: 60
+  train.schedule: constant
+  train.validate_every: 1
+  train.weight_decay: 0.001

@@ -11,29 +11,39 @@ tuned_on:
   - 3
   - 4
   - 5
+  - 6
+  - 7
+  - 8
+  - 9
   seeds:
   - 0
-  trials: 12
-  val_score: 0.8983
+  trials: 40
+  val_score: 0.9034
 settings:
   model.dropout: 0.5
-  model.encoder_activation: true
+  model.encoder_activation: false
+  model.feature_bins: 0
   model.feature_norm: none
   model.feed_forward: false
   model.head: false
   model.hidden_channels: 64
-  model.input_dropout: 0.0
+  model.input_dropout: 0.2
   model.node_dropout: 0.0
   model.norm: none
   model.num_layers: 1
+  model.repeats: 1
   model.residual: false
   train.consistency: 0.0
   train.consistency_temperature: 0.5
   train.consistency_warmup: 100
   train.epochs: 500
-  train.gates_lr_scale: 0.1
+  train.feature_sparsity: 0.01
+  train.gates_lr_scale: 1.0
   train.label_smoothing: 0.2
-  train.lr: 0.003
+  train.lr: 0.03
   train.maps_lr_scale: 0.1
-  train.patience: 100
-  train.weight_decay: 0.01
+  train.optimizer: adam
+  train.patience: 60
+  train.schedule: constant
+  train.validate_every: 1
+  train.weight_decay: 0.001

@@ -1,0 +1,42 @@
+format_version: 1
+tuned_on:
+  dataset: citeseer
+  protocol: public
+  model: mlp
+  diffusion: none
+  splits:
+  - 0
+  seeds:
+  - 0
+  - 1
+  - 2
+  trials: 12
+  val_score: 0.6033
+settings:
+  model.dropout: 0.6
+  model.encoder_activation: true
+  model.feature_bins: 0
+  model.feature_norm: l2
+  model.feed_forward: false
+  model.head: false
+  model.hidden_channels: 64
+  model.input_dropout: 0.7
+  model.node_dropout: 0.3
+  model.norm: none
+  model.num_layers: 1
+  model.repeats: 1
+  model.residual: false
+  train.consistency: 1.0
+  train.consistency_temperature: 0.5
+  train.consistency_warmup: 100
+  train.epochs: 500
+  train.feature_sparsity: 0.0
+  train.gates_lr_scale: 0.1
+  train.label_smoothing: 0.0
+  train.lr: 0.01
+  train.maps_lr_scale: 0.01
+  train.optimizer: adam
+  train.patience: 150
+  train.schedule: constant
+  train.validate_every: 2
+  train.weight_decay: 0.002

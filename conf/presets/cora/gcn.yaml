@@ -1,0 +1,44 @@
+format_version: 1
+tuned_on:
+  dataset: cora
+  protocol: public
+  model: gcn
+  diffusion: none
+  splits:
+  - 0
+  seeds:
+  - 0
+  - 1
+  - 2
+  trials: 16
+  val_score: 0.83
+settings:
+  model.dropout: 0.7
+  model.encoder_activation: false
+  model.feature_bins: 0
+  model.feature_norm: l2
+  model.feed_forward: false
+  model.head: false
+  model.hidden_channels: 128
+  model.input_dropout: 0.8
+  model.node_dropout: 0.0
+  model.norm: none
+  model.num_layers: 3
+  model.repeats: 1
+  model.residual: false
+  model.root: false
+  model.self_loops: true
+  train.consistency: 0.5
+  train.consistency_temperature: 0.5
+  train.consistency_warmup: 100
+  train.epochs: 500
+  train.feature_sparsity: 0.0
+  train.gates_lr_scale: 0.1
+  train.label_smoothing: 0.0
+  train.lr: 0.01
+  train.maps_lr_scale: 0.01
+  train.optimizer: adam
+  train.patience: 150
+  train.schedule: constant
+  train.validate_every: 2
+  train.weight_decay: 0.001
