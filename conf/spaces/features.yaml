@@ -1,4 +1,4 @@
-# A node's own features say most (WebKB, Actor): a strong undiffused path and short diffusion.
+# A node's own features say most (WebKB): a strong undiffused path and short diffusion.
 settings:
   model.hidden_channels: [32, 64]
   model.dropout: [0.3, 0.5, 0.7]

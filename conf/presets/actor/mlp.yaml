@@ -8,18 +8,21 @@ tuned_on:
   - 0
   - 1
   - 2
+  - 3
+  - 4
+  - 5
   seeds:
   - 0
-  trials: 12
-  val_score: 0.3856
+  trials: 10
+  val_score: 0.393
 settings:
-  model.dropout: 0.5
+  model.dropout: 0.8
   model.encoder_activation: true
   model.feature_bins: 0
-  model.feature_norm: l2
+  model.feature_norm: l1
   model.feed_forward: false
   model.head: false
-  model.hidden_channels: 64
+  model.hidden_channels: 128
   model.input_dropout: 0.0
   model.node_dropout: 0.0
   model.norm: none
@@ -29,14 +32,14 @@ settings:
   train.consistency: 0.0
   train.consistency_temperature: 0.5
   train.consistency_warmup: 100
-  train.epochs: 500
-  train.feature_sparsity: 0.002
-  train.gates_lr_scale: 1.0
+  train.epochs: 100
+  train.feature_sparsity: 0.0005
+  train.gates_lr_scale: 0.1
   train.label_smoothing: 0.0
   train.lr: 0.03
   train.maps_lr_scale: 0.1
   train.optimizer: adam
-  train.patience: 60
-  train.schedule: constant
-  train.validate_every: 1
-  train.weight_decay: 0.001
+  train.patience: 100
+  train.schedule: trapezoid
+  train.validate_every: 2
+  train.weight_decay: 0.0002

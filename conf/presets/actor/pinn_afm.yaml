@@ -8,50 +8,53 @@ tuned_on:
   - 0
   - 1
   - 2
+  - 3
+  - 4
+  - 5
   seeds:
   - 0
-  trials: 12
-  val_score: 0.3864
+  trials: 10
+  val_score: 0.3966
 settings:
   diffusion.degree: null
   diffusion.lambda_ic: 1.0
   diffusion.lambda_pde: 1.0
   diffusion.refit_every: 20
   diffusion.tolerance: 0.0002
-  model.afm: 1.0
+  model.afm: 0.3
   model.afm_degree: 3
   model.afm_weights: signed
   model.detach_maps: true
   model.dropout: 0.7
   model.encoder_activation: true
   model.feature_bins: 0
-  model.feature_norm: l2
+  model.feature_norm: l1
   model.feed_forward: false
   model.head: false
   model.hidden_channels: 64
   model.input_dropout: 0.0
-  model.maps: identity
+  model.maps: diagonal
   model.mix: concat
   model.node_dropout: 0.0
   model.norm: none
   model.num_layers: 1
   model.repeats: 1
   model.residual: false
-  model.self_loops: 0
+  model.self_loops: 1
   model.skip: 10.0
   model.stalk_dim: 2
-  model.t: 0.5
-  train.consistency: 0.5
+  model.t: 1.5
+  train.consistency: 0.0
   train.consistency_temperature: 0.5
   train.consistency_warmup: 100
-  train.epochs: 500
-  train.feature_sparsity: 0.002
+  train.epochs: 100
+  train.feature_sparsity: 0.001
   train.gates_lr_scale: 0.1
   train.label_smoothing: 0.0
   train.lr: 0.03
   train.maps_lr_scale: 0.1
   train.optimizer: adam
-  train.patience: 60
-  train.schedule: constant
-  train.validate_every: 1
-  train.weight_decay: 0.01
+  train.patience: 100
+  train.schedule: trapezoid
+  train.validate_every: 2
+  train.weight_decay: 0.005
