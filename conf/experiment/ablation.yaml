@@ -1,7 +1,7 @@
 name: ablation
 _target_: sheafpinn.experiments.ablation.run
 datasets: [cora, chameleon, texas]
-runs: 3
+runs: 5
 seconds: 0.5
 variants:
   preset: []
