@@ -17,7 +17,7 @@ def run(context: Context, datasets: Names, models: Names, runs: PositiveInt = 10
     data, display = [], []
     for dataset in datasets:
         cells: dict[str, object] = {"dataset": dataset + " †" * (dataset in _WITH_DUPLICATES)}
-        pools, errors, protocol = {}, [], ""
+        pools, protocol = {}, ""
         for model in models:
             settings = context.settings(dataset, model)
             pool = pools[model] = context.repeat(settings, runs)
@@ -28,10 +28,10 @@ def run(context: Context, datasets: Names, models: Names, runs: PositiveInt = 10
             cells[model] = f"{pool.score_cell()} (n = {len(pool.finished)}{untuned})"
             if "maps" in settings.model.settings:
                 cells[f"{model} maps"] = settings.model.settings["maps"]
-            errors += pool.values("diffusion_error")
             protocol = data[-1]["protocol"] or protocol
         for rival in models[1:]:
             cells[f"{models[0]} − {rival}"] = pools[models[0]].difference_cell(pools[rival])
+        errors = [error for pool in pools.values() for error in pool.values("diffusion_error")]
         cells["diffusion error"] = number(max(errors, default=None), ".1e")
         display.append(cells | {"best published": best_published(dataset, protocol)})
     notes = [
