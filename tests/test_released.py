@@ -6,8 +6,12 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import yaml
+from hydra.core.global_hydra import GlobalHydra
+from released_sets import Rings
 from runs import SMALL, records
+from torch_geometric import datasets
 
+from sheafpinn import load_run
 from sheafpinn.runner.tuning.study import open_study
 
 RELEASES = sorted((Path(__file__).parent / "released").iterdir())
@@ -15,13 +19,45 @@ RUNS = [path.parent for release in RELEASES for path in sorted(release.glob("*/c
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 
 
-@pytest.mark.parametrize("run", RUNS, ids=lambda path: f"{path.parent.name}-{path.name}")
-def test_checkpoints_predict_as_they_did(cli, run):
-    code, _, err = cli("predict", f"run={run}")
+def each_run(runs):
+    return pytest.mark.parametrize("run", runs, ids=lambda path: f"{path.parent.name}-{path.name}")
+
+
+@pytest.fixture(autouse=True)
+def stand_in(monkeypatch):
+    monkeypatch.setattr(datasets, "KarateClub", Rings)
+
+
+def assert_predicts_as_before(cli, run, *keys):
+    code, out, err = cli("predict", f"run={run}", *keys)
     assert code == 0, err
+    assert "of its training" in out
     (again,) = Path("outputs").rglob("predictions.csv")
     stored = pd.read_csv(run / "predictions.csv")
     pd.testing.assert_frame_equal(pd.read_csv(again), stored, atol=1e-4)
+
+
+@each_run(RUNS)
+def test_checkpoints_predict_as_they_did(cli, run):
+    assert_predicts_as_before(cli, run)
+
+
+@each_run(RUNS)
+def test_runs_open_in_python(run):
+    opened = load_run(str(run))
+    kind = float if opened.record.get("task") == "regression" else str
+    stored = pd.read_csv(run / "predictions.csv", dtype={"prediction": kind})
+    table = opened.predict()
+    pd.testing.assert_frame_equal(table.iloc[:, 1:], stored.iloc[:, 1:], atol=1e-3)
+    assert list(table[stored.columns[0]].astype(str)) == list(stored.iloc[:, 0].astype(str))
+    assert len(opened.graph.y) == len(stored) and opened.record["status"] == "ok"
+    assert not opened.model.training and not GlobalHydra.instance().is_initialized()
+
+
+@each_run([run for run in RUNS if (run / "nodes.csv").exists()])
+def test_files_are_read_as_they_were(cli, run):
+    files = [path for path in run.glob("*.csv") if path.stem != "predictions"]
+    assert_predicts_as_before(cli, run, *(f"dataset.{path.stem}={path}" for path in files))
 
 
 @each_release

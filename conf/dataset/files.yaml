@@ -13,7 +13,9 @@ unlabelled: null # values that mean no label; by default -1, ?, N/A and the like
 ends: [] # the two columns of an edge's ends, where their names and values leave a doubt
 directed: null # true keeps each edge's direction; by default what the file declares, else false
 weight: auto # column of edge weights; auto takes one named weight, null none
-edge_features: null # list of edge columns; by default one named type or relation
+edge_type: auto # column of edge types; auto takes one named type or relation, null none
+edge_features: null # list of edge columns to use; the first of categories is the type
+node_type: auto # column of node types; auto takes one named node_type, null none
 numeric: [] # columns whose kind should not be inferred
 categorical: []
 ignore: []

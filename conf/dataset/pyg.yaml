@@ -5,5 +5,6 @@ source: null # a class of torch_geometric.datasets, as in KarateClub or Amazon/P
 options: {} # the class's other arguments, as in dataset.options.cleaned=true
 task: auto # or classification, multilabel, regression
 metric: null # by default the task's own
-directed: null # by default true if some edge has no reverse
+directed: null # by default true if over 1% of the edges have no reverse
+overlap: refuse # or trim, which keeps a node that several parts share in the first
 seed: 0 # of a generated set

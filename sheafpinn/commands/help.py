@@ -19,6 +19,10 @@ COMMANDS = {
         "train one model, or with -m a sweep",
         ("dataset=cora model=pinn_afm", "-m model=pinn_afm,gcn 'seed=range(5)' workers=all"),
     ),
+    "describe": Command(
+        "show how a data set is read and why, without training",
+        ("dataset=cora", "dataset=files dataset.nodes=nodes.csv dataset.edges=edges.csv model=gcn"),
+    ),
     "benchmark": Command(
         "time a trained model, or run a named experiment",
         ("dataset=cora model=svr_afm", "experiment=accuracy dataset=cora,texas"),

@@ -14,7 +14,10 @@ import scipy.sparse
 import torch
 
 from sheafpinn.data.download import ensure_files, manifest
-from sheafpinn.data.graph import Graph, Metric, make_graph
+from sheafpinn.data.graph import Graph, Metric
+from sheafpinn.data.prepare import prepare
+from sheafpinn.data.raw import Labels, RawGraph, Split
+from sheafpinn.operators.edges import Edges
 
 _PARTS = ("train", "val", "test")
 _PLANETOID_VALIDATION_NODES = 500
@@ -43,8 +46,10 @@ def planetoid(
     edges = np.array([(node, other) for node, others in neighbours.items() for other in others])
     if protocol != "public":
         return _graph(x, edges, y, _ten_splits(raw, folder.lower()), protocol, directed)
-    masks, end = np.zeros((1, 3, count), bool), len(train_y) + _PLANETOID_VALIDATION_NODES
-    masks[0, 0, : len(train_y)] = masks[0, 1, len(train_y) : end] = masks[0, 2, test] = True
+    masks = np.zeros((1, 3, count), bool)
+    masks[0, 0, : len(train_y)] = True
+    masks[0, 1, len(train_y) : len(train_y) + _PLANETOID_VALIDATION_NODES] = True
+    masks[0, 2, test] = True
     return _graph(x, edges, y, masks, protocol, directed)
 
 
@@ -117,11 +122,14 @@ def _graph(
     directed: bool,
     metric: Metric = "accuracy",
 ) -> Graph:
-    return make_graph(
-        x,
-        *map(torch.from_numpy, (edges.T, y, masks)),
-        class_names=[str(label) for label in range(y.max() + 1)],
-        protocol=protocol + "-directed" * directed,
+    raw = RawGraph(
+        source="The published set",
+        x=x,
+        edges=Edges(torch.from_numpy(edges.T)),
         directed=directed,
+        labels=Labels.of_classes(y),
+        splits=[Split(*parts) for parts in masks.astype(bool)],
+        protocol=f"{protocol}-directed" if directed else protocol,
         metric=metric,
     )
+    return prepare(raw)

@@ -1,9 +1,9 @@
 """`dataset=pyg`: any homogeneous data set of PyTorch Geometric as a `Graph`."""
 
-import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import scipy.sparse
@@ -11,20 +11,26 @@ import torch
 from annotated_types import Ge, Lt
 from torch import Tensor
 from torch_geometric.data import Data
-from torch_geometric.utils import is_undirected, one_hot, to_edge_index
+from torch_geometric.utils import one_hot, to_edge_index
 
-from sheafpinn.data.graph import UNLABELLED, Graph, Metric, make_graph
-from sheafpinn.data.pyg_source import load_parts
-from sheafpinn.data.splits import make_splits
-from sheafpinn.data.targets import Targets, TaskChoice, implied, number_targets
+from sheafpinn.data.graph import Graph, Level, Metric
+from sheafpinn.data.prepare import prepare
+from sheafpinn.data.pyg_source import PygSet, load_set
+from sheafpinn.data.raw import Labels, RawGraph, Split
+from sheafpinn.data.splits import shared_rows
+from sheafpinn.data.structure import structural_features
+from sheafpinn.data.task_choice import TaskChoice
 from sheafpinn.errors import InputError
-
-log = logging.getLogger(__name__)
+from sheafpinn.operators.edges import Edges
 
 # Whole numbers are categories, such as a kind of atom, if they are this few and this small.
 _CATEGORY_COLUMNS, _CATEGORIES = 16, 128
 _POSITIONS = 32
-_FEW = 10
+# Up to this share of edges without a reverse are slips in an undirected set.
+_ONE_WAY_SHARE = 0.01
+_PART_NAMES = ("train", "val", "test")
+
+Overlap = Literal["refuse", "trim"]
 
 
 def read_pyg(
@@ -35,43 +41,13 @@ def read_pyg(
     metric: Metric | None = None,
     directed: bool | None = None,
     seed: Annotated[int, Ge(0), Lt(2**32)] = 0,
+    overlap: Overlap = "refuse",
 ) -> Graph:
     """`source` is CLASS or CLASS/NAME. `seed` is that of a generated set."""
     if not source:
         raise InputError("Name a class of torch_geometric.datasets: dataset.source=KarateClub.")
-    parts = load_parts(data_dir, source, options or {}, seed)
-    items = [item for part in parts for item in part]
-    sizes = torch.tensor([item.num_nodes for item in items])
-    batch = torch.arange(len(items)).repeat_interleave(sizes)
-    if any(item.y is None for item in items):
-        raise InputError(f"{source} has no labels `y` to learn.")
-    labels = [torch.atleast_1d(torch.as_tensor(item.y)) for item in items]
-    on_nodes = [len(each) for each in labels] == sizes.tolist()
-    if not on_nodes and (len(items) == 1 or len({each.shape for each in labels}) > 1):
-        raise InputError(f"The labels of {source} belong neither to its nodes nor to its graphs.")
-    y = torch.cat(labels) if on_nodes else torch.stack(labels)
-    targets = _targets(source, y.to_dense().reshape(len(y), -1), implied(task, metric))
-
-    given = _masks(items) if on_nodes else None
-    if len(parts) > 1:
-        part_of = np.repeat(np.arange(3), [len(part) for part in parts])
-        given = (part_of[batch.numpy() if on_nodes else ...] == np.arange(3)[:, None])[None]
-    elif given is None and on_nodes and len(items) >= _FEW:
-        # Whole graphs are held out, since that is how such a model is used.
-        graphs = Targets("regression", np.zeros((len(items), 1)), [""])
-        given = make_splits(source, graphs, None, "graph")[0][..., batch.numpy()]
-    masks, protocol = make_splits(source, targets, given, "node" if on_nodes else "graph")
-    if on_nodes and targets.task == "classification" and len(targets.names) == 2:
-        metric = metric or "roc_auc"
-    edges = _edges(source, items, sizes.cumsum(0) - sizes, directed)
-    return make_graph(
-        _features(items, edges["edge_index"], len(batch), _POSITIONS * (len(items) == 1)),
-        masks=torch.from_numpy(masks),
-        protocol=protocol,
-        batch=None if on_nodes else batch,
-        **edges,
-        **targets.fields(metric),
-    )
+    loaded = load_set(data_dir, source, options or {}, seed)
+    return prepare(_raw_graph(source, loaded, directed, overlap), task, metric)
 
 
 def cleaned_tu(data_dir: Path, folder: str) -> Graph:
@@ -79,89 +55,164 @@ def cleaned_tu(data_dir: Path, folder: str) -> Graph:
     return read_pyg(data_dir, f"TUDataset/{folder}", {"cleaned": True})
 
 
-def _targets(source: str, y: Tensor, task: TaskChoice) -> Targets:
-    """PyG stores classes as integers. Floats are measurements, unless they are few and whole."""
-    values = y.double().numpy()
+def _raw_graph(source: str, loaded: PygSet, directed: bool | None, overlap: Overlap) -> RawGraph:
+    items = loaded.graphs
+    sizes = torch.tensor([item.num_nodes for item in items])
+    batch = np.repeat(np.arange(len(items)), sizes.numpy())
+    labels, level = _labels(source, loaded, sizes)
+    edges, attr_names = _edges(source, items, sizes.cumsum(0) - sizes)
+    x, features_reason = _features(items, edges.ends, len(batch))
+
+    direction_reason = "dataset.directed says so"
+    if directed is None:
+        one_way = _one_way_share(edges, len(batch))
+        directed = one_way > _ONE_WAY_SHARE
+        direction_reason = f"{one_way:.1%} of the listed edges have no reverse"
+    splits = _splits(loaded, batch if level == "node" else None)
+    node_type = _types(items, "node_type")
+    return RawGraph(
+        source=source,
+        x=x,
+        edges=edges,
+        edge_attr_names=attr_names,
+        edge_type_names=_type_names(edges.type),
+        directed=directed,
+        labels=labels,
+        level=level,
+        splits=[_without_overlap(source, split, overlap) for split in splits],
+        batch=batch,
+        node_type=node_type,
+        node_type_names=_type_names(node_type),
+        reasons={"direction": direction_reason, "features": features_reason + loaded.unused},
+    )
+
+
+def _labels(source: str, loaded: PygSet, sizes: Tensor) -> tuple[Labels, Level]:
+    items = loaded.graphs
+    if any(item.y is None for item in items):
+        raise InputError(f"{source} has no labels `y` to learn.")
+    of_items = [torch.atleast_1d(torch.as_tensor(item.y)) for item in items]
+    level: Level
+    if [len(each) for each in of_items] == sizes.tolist():
+        y, level = torch.cat(of_items), "node"
+    elif len(items) > 1 and len({each.shape for each in of_items}) == 1:
+        y, level = torch.stack(of_items), "graph"
+    else:
+        raise InputError(f"The labels of {source} belong neither to its nodes nor to its graphs.")
+    values = y.to_dense().reshape(len(y), -1).double().numpy()
     if np.isinf(values).any():
         raise InputError(f"{source} has an infinite label.")
-    known = values[~np.isnan(values)]
-    whole, few = (known == known.round()).all(), len(np.unique(known)) <= _FEW
-    classes = not y.is_floating_point() or (whole and few and (known >= -1).all())
-    if y.shape[1] > 1 or task not in ("classification", "auto" if classes else None):
-        return number_targets(values, [str(k) for k in range(y.shape[1])], task)
-    if not whole:
-        raise InputError(f"The labels of {source} are fractions. Set dataset.task=regression.")
-    # Beside one other class, −1 is a class.
-    codes = np.unique(known if len(np.unique(known)) == 2 else known[known >= 0])
-    numbers = np.where(
-        np.isin(values[:, 0], codes), np.searchsorted(codes, values[:, 0]), UNLABELLED
-    )
-    return Targets("classification", numbers, [str(int(code)) for code in codes])
+
+    names = ["y"] if values.shape[1] == 1 else [str(k) for k in range(values.shape[1])]
+    are_codes = not y.is_floating_point() or (values[values < 0] == -1).all()
+    labels = Labels(values, names, negatives="no class" if are_codes else "label")
+    if loaded.task:
+        return replace(labels, task=loaded.task, reason="the data set declares it"), level
+    if values.shape[1] == 1 and not y.is_floating_point():
+        return replace(labels, task="classification", reason="`y` holds integers"), level
+    return labels, level
 
 
-def _masks(items: Sequence[Data]) -> Any:
-    """[splits, 3, n], from masks of shape [n] or [n, splits]. None without a training mask."""
-    found = [_joined(items, f"{part}_mask") for part in ("train", "val", "test")]
-    if (train := found[0]) is None:
-        return None
-    parts = (torch.zeros_like(train) if each is None else each for each in found)
-    masks = torch.stack(torch.broadcast_tensors(*parts)).permute(2, 0, 1).bool().numpy().copy()
-    if not masks[:, 1:].any():
-        log.info("Only training nodes are given: the rest validate and test, half each")
-        for split in masks:
-            rest = np.random.RandomState(0).permutation(np.flatnonzero(~split[0]))
-            split[1, rest[::2]] = split[2, rest[1::2]] = True
-    # A node that two parts share is not tested, nor validated if it trains.
-    masks[:, 1:] &= ~masks[:, :1]
-    masks[:, 2] &= ~masks[:, 1]
-    return masks
+def _splits(loaded: PygSet, batch: np.ndarray | None) -> list[Split]:
+    """`batch` is given if the labels are those of nodes."""
+    items = loaded.graphs
+    if len(loaded.parts) > 1:
+        part_of = np.repeat(np.arange(3), [len(part) for part in loaded.parts])
+        part_of = part_of if batch is None else part_of[batch]
+        return [Split(*(part_of == part for part in range(3)))]
+    if batch is None:
+        return []
+    # Snapshots of a growing graph repeat its earlier nodes, and each marks those that are its own.
+    if tuple(item["snapshot"] for item in items if "snapshot" in item) == _PART_NAMES:
+        is_marked = torch.cat([item.mask for item in items]).bool().numpy()
+        return [Split(*(is_marked & (batch == part) for part in range(3)))]
+
+    masks = [_joined(items, f"{part}_mask") for part in _PART_NAMES]  # each [n, splits] or [n, 1]
+    count = max((mask.shape[1] for mask in masks if mask is not None), default=0)
+    columns = [
+        [None] * count if mask is None else mask.bool().expand(-1, count).T.numpy()
+        for mask in masks
+    ]
+    return [Split.of_masks(*parts) for parts in zip(*columns, strict=True)]
 
 
-def _edges(
-    source: str, items: Sequence[Data], firsts: Tensor, directed: bool | None
-) -> dict[str, Any]:
-    for item in items:
-        if item.edge_index is None:
-            raise InputError(f"{source} has no edges `edge_index`.")
+def _without_overlap(source: str, split: Split, overlap: Overlap) -> Split:
+    """With `trim`, a node that several parts share stays in the first."""
+    nobody = np.zeros_like(next(part for part in split if part is not None))
+    train, validation, test = (nobody if part is None else part for part in split)
+    shared = shared_rows(np.stack([train, validation, test]))
+    if not shared.any():
+        return split
+    if overlap == "refuse":
+        raise InputError(
+            f"{source}: {shared.sum():,} nodes are in more than one of its training, validation "
+            "and test parts. dataset.overlap=trim keeps each in the first."
+        )
+    return Split(split.train, validation & ~train, test & ~train & ~validation)
+
+
+def _edges(source: str, items: Sequence[Data], first_nodes: Tensor) -> tuple[Edges, list[str]]:
+    """The edges, and the names of their attributes."""
+    if any(item.edge_index is None for item in items):
+        raise InputError(f"{source} has no edges `edge_index`.")
+    counts = torch.tensor([item.edge_index.shape[1] for item in items])
     ends = torch.cat([item.edge_index for item in items], dim=1).long()
-    ends += firsts.repeat_interleave(torch.tensor([item.edge_index.shape[1] for item in items]))
+    ends += first_nodes.repeat_interleave(counts)
+
     columns = {name: _joined(items, name) for name in ("edge_attr", "edge_type", "edge_weight")}
+    edge_type = _types(items, "edge_type")
+    if edge_type is not None:
+        del columns["edge_type"]
     weight = columns["edge_weight"]
     # Signed weights cannot weigh a Laplacian, so they stay attributes.
     is_weight = weight is not None and weight.shape[1] == 1 and bool((weight >= 0).all())
     weight = columns.pop("edge_weight") if is_weight else None
     attributes = {name: _encoded(each) for name, each in columns.items() if each is not None}
     names = [f"{name} {k}" for name, each in attributes.items() for k in range(each.shape[1])]
-    return {
-        "edge_index": ends,
-        "directed": bool(ends.numel()) and not is_undirected(ends)
-        if directed is None
-        else directed,
-        "edge_weight": weight,
-        "edge_attr": torch.cat(list(attributes.values()), dim=1) if names else None,
-        "edge_attr_names": names,
-    }
+    attr = torch.cat(list(attributes.values()), dim=1) if names else None
+    return Edges(ends, weight, attr, edge_type), names
 
 
-def _features(items: Sequence[Data], edges: Tensor, num_nodes: int, positions: int) -> Any:
+def _types(items: Sequence[Data], name: str) -> Tensor | None:
+    """An attribute that holds one integer from 0 for each edge or node."""
+    types = _joined(items, name)
+    if types is None or types.shape[1] > 1 or types.is_floating_point() or types.min() < 0:
+        return None
+    return types.flatten().long()
+
+
+def _type_names(types: Tensor | None) -> list[str]:
+    return [] if types is None else [str(number) for number in range(int(types.max()) + 1)]
+
+
+def _one_way_share(edges: Edges, num_nodes: int) -> float:
+    """The share of edges without a reverse of the same type."""
+    if not edges.ends.numel():
+        return 0.0
+    source, target = edges.ends.numpy()
+    offset = 0 if edges.type is None else edges.type.numpy() * num_nodes**2
+    forth = offset + source * num_nodes + target
+    back = offset + target * num_nodes + source
+    return float(1 - np.isin(back, forth).mean())
+
+
+def _features(items: Sequence[Data], ends: Tensor, num_nodes: int) -> tuple[Any, str]:
     """`x`, the kinds of atom `z` and `pos`; or else measures of each node's surroundings."""
-    found = [each for name in ("x", "z", "pos") if (each := _joined(items, name)) is not None]
-    if found and found[0].layout != torch.strided:
-        (rows, columns), values = to_edge_index(found[0])
-        return scipy.sparse.csr_array((values, (rows, columns)), found[0].shape)
+    found = {name: each for name in ("x", "z", "pos") if (each := _joined(items, name)) is not None}
+    if "x" in found and found["x"].layout != torch.strided:
+        (rows, columns), values = to_edge_index(found["x"])
+        return scipy.sparse.csr_array((values, (rows, columns)), found["x"].shape), "from `x`"
     if found:
-        x = torch.cat([_encoded(each) for each in found], dim=1) if found[1:] else _encoded(*found)
+        x = torch.cat([_encoded(each) for each in found.values()], dim=1)
         if not x.isfinite().all():
             raise InputError("The data set has a feature that is missing or infinite.")
         if (x != x[0]).any():
-            return x.numpy()
-    from sheafpinn.data.files.structure import structural_features
-
-    log.info("No features that vary: deriving some from the edges")
+            return x.numpy(), "from " + " and ".join(f"`{name}`" for name in found)
     ids = [str(node) for node in range(num_nodes)]
-    derived = structural_features(edges.numpy(), ids, positions)
-    measures = np.stack([each.dense(num_nodes) for each in derived], axis=1)
-    return (measures - measures.mean(0)) / measures.std(0).clip(1e-6)
+    positions = _POSITIONS if len(items) == 1 else 0
+    measures = np.stack(list(structural_features(ends.numpy(), ids, positions).values()), axis=1)
+    standardised = (measures - measures.mean(0)) / measures.std(0).clip(1e-6)
+    return standardised, "derived from the edges, since the set has none that vary"
 
 
 def _joined(items: Sequence[Data], name: str) -> Tensor | None:
@@ -170,7 +221,7 @@ def _joined(items: Sequence[Data], name: str) -> Tensor | None:
     tensors = [each for each in values if isinstance(each, Tensor) and each.numel()]
     if not tensors:
         return None
-    joined = torch.cat(tensors) if tensors[1:] else tensors[0]
+    joined = torch.cat(tensors) if len(tensors) > 1 else tensors[0]
     return joined if joined.dim() == 2 else joined.reshape(len(joined), -1)
 
 

@@ -2,18 +2,23 @@
 
 import difflib
 import os
+import random
 import shutil
 import tempfile
-from collections.abc import Mapping
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
 from inspect import Parameter, signature
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import torch
 from filelock import FileLock
-from torch_geometric import datasets, seed_everything
+from torch_geometric import datasets
 from torch_geometric.data import Data, Dataset
 
+from sheafpinn.data.graph import TaskName
 from sheafpinn.errors import InputError
 
 # Refused by name, before anything is downloaded.
@@ -23,12 +28,25 @@ _PARTS: list[tuple[str, tuple[Any, ...]]] = [
     ("split", ("train", "val", "test")),
     ("train", (True, None, False)),
 ]
+_DECLARED_TASKS: dict[Any, TaskName] = {
+    "binary_classification": "classification",
+    "multiclass_classification": "classification",
+    "regression": "regression",
+}
 
 
-def load_parts(
-    data_dir: Path, source: str, options: Mapping[str, Any], seed: int
-) -> list[list[Data]]:
-    """The graphs, as one list or as the set's own training, validation and test lists."""
+@dataclass(frozen=True)
+class PygSet:
+    parts: list[list[Data]]  # all graphs, or the set's own training, validation and test graphs
+    task: TaskName | None  # if the set declares it
+    unused: str  # a remark on data that only an option would read
+
+    @property
+    def graphs(self) -> list[Data]:
+        return [graph for part in self.parts for graph in part]
+
+
+def load_set(data_dir: Path, source: str, options: Mapping[str, Any], seed: int) -> PygSet:
     class_name, _, name = source.partition("/")
     reader = _reader(class_name)
     parameters = signature(reader).parameters
@@ -45,16 +63,32 @@ def load_parts(
             if os.access(root, os.W_OK):
                 stack.enter_context(FileLock(root / ".download.lock", mode=0o666))
         guarded = _guarded(reader, source, stack.enter_context(tempfile.TemporaryDirectory()))
-        seed_everything(seed)
-        parts = [_graphs(guarded, source, arguments)]
+        stack.enter_context(_seeded(seed))
+        first = _load(guarded, source, arguments)
+        parts = [first.graphs]
         for key, (default, *others) in _PARTS:
             if key in parameters and parameters[key].default == default and key not in arguments:
                 parts += [
-                    [] if each is None else _graphs(guarded, source, arguments | {key: each})
+                    [] if each is None else _load(guarded, source, arguments | {key: each}).graphs
                     for each in others
                 ]
     # A set without parts, such as CSL, answers with the same graphs each time.
-    return parts[:1] if _same(parts[0], parts[-1]) else parts
+    return first if _same(parts[0], parts[-1]) else replace(first, parts=parts)
+
+
+@contextmanager
+def _seeded(seed: int) -> Iterator[None]:
+    """Generated sets draw from the global generators, which are put back afterwards."""
+    python_state, numpy_state = random.getstate(), np.random.get_state()
+    try:
+        with torch.random.fork_rng(devices=[]):
+            random.seed(seed)
+            np.random.seed(seed)
+            torch.default_generator.manual_seed(seed)
+            yield
+    finally:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)
 
 
 def _reader(name: str) -> type:
@@ -91,9 +125,13 @@ def _guarded(reader: Any, source: str, scratch: str) -> type:
     return type(reader.__name__, (reader,), members | ({"download": download} if downloads else {}))
 
 
-def _graphs(reader: type, source: str, arguments: Mapping[str, Any]) -> list[Data]:
+def _load(reader: type, source: str, arguments: Mapping[str, Any]) -> PygSet:
     try:
-        graphs = list(reader(**arguments))
+        if issubclass(reader, datasets.TUDataset):
+            dataset, unused = _whole_tu_set(reader, arguments)
+        else:
+            dataset, unused = reader(**arguments), ""
+        graphs = list(dataset)
     except (InputError, MemoryError):
         raise
     except ImportError as error:
@@ -107,7 +145,29 @@ def _graphs(reader: type, source: str, arguments: Mapping[str, Any]) -> list[Dat
         raise InputError(f"{source} holds no graph.")
     if not isinstance(graphs[0], Data):
         raise _not_homogeneous(source)
-    return graphs
+    return PygSet([graphs], _DECLARED_TASKS.get(str(getattr(dataset, "task", None))), unused)
+
+
+def _whole_tu_set(reader: type, arguments: Mapping[str, Any]) -> tuple[Dataset, str]:
+    """PyG drops attributes even where they are the only data, and the last edgeless graphs."""
+    dataset = reader(**arguments)
+    wanted, unused = {}, ""
+    for item in ("node", "edge"):
+        option = f"use_{item}_attr"
+        if option in arguments or not dataset.sizes[f"num_{item}_attributes"]:
+            continue
+        if dataset.sizes[f"num_{item}_labels"]:
+            unused += f"; dataset.options.{option}=true adds the {item} attributes"
+        else:
+            wanted[option] = True
+    if wanted:
+        dataset = reader(**arguments, **wanted)
+    # Each holds the offset of every graph, and then the end.
+    slices = dataset.slices or {}
+    length = max(map(len, slices.values()), default=0)
+    for name, offsets in slices.items():
+        slices[name] = torch.cat([offsets, offsets[-1].repeat(length - len(offsets))])
+    return dataset, unused
 
 
 def _same(first: list[Data], second: list[Data]) -> bool:

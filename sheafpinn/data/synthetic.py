@@ -1,14 +1,17 @@
 """A generated graph, for trying things out and for scaling."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 import torch
 from annotated_types import Ge, Le
 
 from sheafpinn.bounds import NonNegativeFloat, NonNegativeInt, PositiveInt
-from sheafpinn.data.graph import Graph, make_graph
+from sheafpinn.data.graph import Graph
+from sheafpinn.data.prepare import prepare
+from sheafpinn.data.raw import Labels, RawGraph, Split
 from sheafpinn.errors import InputError
+from sheafpinn.operators.edges import Edges
 
 SPLITS = 10
 MAX_EDGES = 10**8
@@ -41,8 +44,6 @@ def contextual_block_model(
             f"A generated graph may have {MAX_EDGES:,} edges and {MAX_FEATURE_VALUES:,} "
             "feature values at most."
         )
-    if typed and num_edges * num_classes > MAX_FEATURE_VALUES:
-        raise InputError(f"Typed edges times classes may be {MAX_FEATURE_VALUES:,} at most.")
     random = np.random.default_rng(seed)
     y = np.arange(num_nodes) % num_classes
     means = random.standard_normal((num_classes, num_features), dtype=np.float32)
@@ -57,15 +58,16 @@ def contextual_block_model(
     quarters = np.array([0, 0, 1, 2], np.int8)[np.arange(num_nodes) % 4]
     parts = np.stack([random.permutation(quarters) for _ in range(SPLITS)])
     masks = parts[:, None] == np.arange(3)[:, None]
-    kinds: dict[str, Any] = {}
-    if typed:
-        kinds["edge_attr"] = torch.from_numpy(shifts[:, None] == np.arange(num_classes))
-        kinds["edge_attr_names"] = [f"type={shift}" for shift in range(num_classes)]
-    return make_graph(
-        x,
-        *map(torch.from_numpy, (np.stack([sources, targets]), y, masks)),
-        class_names=[str(label) for label in range(num_classes)],
-        protocol="random",
+    ends = torch.from_numpy(np.stack([sources, targets]))
+    raw = RawGraph(
+        source="The generated graph",
+        x=x,
+        edges=Edges(ends, type=torch.from_numpy(shifts) if typed else None),
+        edge_type_names=[str(shift) for shift in range(num_classes)] if typed else (),
         directed=typed,
-        **kinds,
+        labels=Labels.of_classes(y),
+        splits=[Split(*each) for each in masks],
+        protocol="random",
+        metric="accuracy",
     )
+    return prepare(raw)

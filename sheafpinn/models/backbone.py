@@ -96,10 +96,11 @@ class Backbone(nn.Module):
         edge_index: Tensor | Topology,
         edge_weight: Tensor | None = None,
         edge_attr: Tensor | None = None,
+        edge_type: Tensor | None = None,
     ) -> Tensor:
         """x [n, in_channels] → logits [n, out_channels]. See `Topology` for the other arguments."""
         h = self.encode(x)
-        graph = as_topology(edge_index, h, edge_weight, edge_attr, self.directed)
+        graph = as_topology(edge_index, h, edge_weight, edge_attr, edge_type, self.directed)
         for step in range(self.depth):
             index = step % len(self.layers)
             z = self._activate(self.norms[step](h), step > 0 or self.encoder_activation)
@@ -126,7 +127,7 @@ class Backbone(nn.Module):
 
 
 class EdgeAwareBackbone(Backbone):
-    """For layers that take `edge_dim` and `directed`, which the runner fills in from the data."""
+    """For layers that take `edge_dim`, `num_relations` and `directed`, which follow the data."""
 
     def __init__(
         self,
@@ -134,10 +135,10 @@ class EdgeAwareBackbone(Backbone):
         out_channels: int,
         *,
         edge_dim: NonNegativeInt | None = None,
+        num_relations: NonNegativeInt | None = None,
         directed: bool = False,
         **settings: Any,
     ) -> None:
-        super().__init__(
-            in_channels, out_channels, edge_dim=edge_dim, directed=directed, **settings
-        )
+        settings |= {"edge_dim": edge_dim, "num_relations": num_relations, "directed": directed}
+        super().__init__(in_channels, out_channels, **settings)
         self.directed = directed

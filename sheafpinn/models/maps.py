@@ -14,33 +14,39 @@ from sheafpinn.operators.topology import Topology
 
 
 class EdgeTerms(nn.Module):
-    """Wᵢ·(attributes, and 1 if directed) for end i of each edge, as [E, 2, outputs].
+    """Wᵢ·attributes + Tᵢ[type] + bᵢ for end i of each edge, as [E, 2, outputs].
 
-    Without direction both ends share W. It starts at random, since maps that start alike for
-    all kinds of edge are slow to tell them apart.
+    Without direction both ends share W and T, and there is no b. They start at random, since maps
+    that start alike for all kinds of edge are slow to tell them apart.
     """
 
     parameter_role = "edges"
 
-    def __init__(self, edge_dim: int, directed: bool, outputs: int) -> None:
+    def __init__(self, edge_dim: int, num_relations: int, directed: bool, outputs: int) -> None:
         super().__init__()
-        self.edge_dim = edge_dim
-        self.weight = nn.Parameter(torch.empty(edge_dim + directed, 1 + directed, outputs))
+        self.edge_dim, self.num_relations, self.directed = edge_dim, num_relations, directed
+        rows = edge_dim + num_relations + int(directed)  # those of W, then of T, then b
+        self.weight = nn.Parameter(torch.empty(rows, 2 if directed else 1, outputs))
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
         nn.init.normal_(self.weight, std=0.5)
 
     def forward(self, graph: Topology) -> Tensor:
-        weight, attributes = self.weight, graph.edge_attr
-        if not self.edge_dim:
-            return weight
-        if attributes is None or attributes.shape[1] != self.edge_dim:
-            found = "none" if attributes is None else attributes.shape[1]
-            raise InputError(f"edge_dim is {self.edge_dim}, but edge_attr has {found} columns.")
-        terms = attributes.to(weight.dtype) @ weight[: self.edge_dim].flatten(1)
-        terms = terms.unflatten(1, weight.shape[1:])
-        return terms if len(weight) == self.edge_dim else terms + weight[-1]
+        if not self.edge_dim and not self.num_relations:
+            return self.weight
+        sizes = [self.edge_dim, self.num_relations, int(self.directed)]
+        of_attributes, of_types, of_ends = self.weight.flatten(1).split(sizes)
+        terms: Any = of_ends if self.directed else 0
+        if self.num_relations:
+            # The first row serves edges without a type.
+            table = nn.functional.pad(of_types, (0, 0, 1, 0)) + terms
+            types = graph.types_below(self.num_relations)
+            terms = table.index_select(0, graph.derived("type + 1", lambda: types + 1))
+        if self.edge_dim:
+            attributes = graph.attributes(self.edge_dim).to(of_attributes.dtype)
+            terms = attributes @ of_attributes + terms
+        return terms.unflatten(1, self.weight.shape[1:])
 
 
 class Maps(nn.Module):
@@ -61,11 +67,14 @@ class Maps(nn.Module):
         edge_dim: int = 0,
         directed: bool = False,
         random_start: bool = False,
+        num_relations: int = 0,
     ) -> None:
         super().__init__()
         self.d, self.random_start = d, random_start
         self.add_node_weights(channels)
-        self.edges = EdgeTerms(edge_dim, directed, self.outputs()) if edge_dim or directed else None
+        self.edges = None
+        if edge_dim or num_relations or directed:
+            self.edges = EdgeTerms(edge_dim, num_relations, directed, self.outputs())
         self.reset_parameters()
 
     def outputs(self) -> int:

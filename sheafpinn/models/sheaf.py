@@ -53,7 +53,8 @@ class SheafConv(LazyWidth):
         detach_maps: in training mode, keep the maps' gradient out of h, which limits overfitting
             with few labels.
         maps_see_nodes: if not, the maps depend on the kind of edge alone.
-        edge_dim, directed: the maps also see this many edge attributes, and which end is which.
+        edge_dim, num_relations, directed: the maps also see this many edge attributes, this many
+            types of edge, and which end is which.
     """
 
     maps: Any
@@ -81,6 +82,7 @@ class SheafConv(LazyWidth):
         lift: NonNegativeInt = 0,
         maps_see_nodes: bool = True,
         edge_dim: NonNegativeInt | None = None,
+        num_relations: NonNegativeInt | None = None,
         directed: bool = False,
     ) -> None:
         super().__init__()
@@ -89,7 +91,8 @@ class SheafConv(LazyWidth):
         self.afm, self.skip, self.mix, self.lifted = afm, skip, mix, lift
         self.self_loops, self.detach_maps = self_loops, detach_maps
         self.maps_see_nodes = maps_see_nodes
-        self.edge_dim, self.directed = edge_dim or 0, directed
+        self.edge_dim, self.num_relations = edge_dim or 0, num_relations or 0
+        self.directed = directed
         self.diffusion = Diffusion("pinn" if solver is None else solver, t, learn_t)
         self.mixer = FrequencyMixer(afm_degree, afm_weights) if afm and afm_degree else None
         # The linear map's input: this many filtered signals, and perhaps h itself.
@@ -105,8 +108,11 @@ class SheafConv(LazyWidth):
         inputs = self.filtered * width + self.reads_input * in_channels
         sizes = (in_channels, projected) if self.project else (inputs, self.out_channels)
         seen = in_channels * self.maps_see_nodes
+        maps = self.family and self.family(
+            seen, d, self.edge_dim, self.directed, num_relations=self.num_relations
+        )
         return {
-            "maps": self.family and self.family(seen, d, self.edge_dim, self.directed),
+            "maps": maps,
             "lift": nn.Linear(in_channels, width) if self.lifted and not self.project else None,
             "linear": nn.Linear(*sizes),
         }
@@ -142,13 +148,16 @@ class SheafConv(LazyWidth):
         edge_index: Tensor | Topology,
         edge_weight: Tensor | None = None,
         edge_attr: Tensor | None = None,
+        edge_type: Tensor | None = None,
     ) -> Tensor:
         """x [n, in_channels] → [n, out_channels]. See `Topology` for the other arguments."""
         self.check_width(x)
         if edge_attr is not None and not self.edge_dim:
             raise InputError("To read edge_attr, build the layer with edge_dim=ITS_COLUMNS.")
+        if edge_type is not None and not self.num_relations:
+            raise InputError("To read edge_type, build the layer with num_relations=ITS_COUNT.")
         x = x if x.layout == torch.strided else x.to_dense()
-        graph = as_topology(edge_index, x, edge_weight, edge_attr, self.directed)
+        graph = as_topology(edge_index, x, edge_weight, edge_attr, edge_type, self.directed)
         operator = self.laplacian(x, graph)
         if self.project:
             return self._project(operator, x)

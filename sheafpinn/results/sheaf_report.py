@@ -120,9 +120,13 @@ def edge_groups(graph: Graph, topology: Topology) -> pd.DataFrame:
     known = (first >= 0) & (second >= 0)
     groups["classes"] = np.where(known, np.where(first == second, "within", "between"), "")
     names = np.array(graph.edge_attr_names, dtype=str)
-    # The indicators of the first categorical column.
-    if topology.edge_attr is not None and (first_type := [name for name in names if "=" in name]):
-        chosen = np.char.startswith(names, first_type[0].partition("=")[0] + "=")
+    if topology.edge_type is not None:
+        # −1, for no type, takes the last name.
+        type_names = np.array([*(f"type={name}" for name in graph.edge_type_names), ""])
+        groups["type"] = type_names[topology.edge_type.cpu().numpy()]
+    elif topology.edge_attr is not None and (indicators := [name for name in names if "=" in name]):
+        # Those of the first categorical attribute.
+        chosen = np.char.startswith(names, indicators[0].partition("=")[0] + "=")
         marks = topology.edge_attr.cpu().numpy()[:, chosen]
         groups["type"] = np.where(marks.any(1), names[chosen][marks.argmax(1)], "")
     return groups

@@ -12,6 +12,7 @@ from sheafpinn.models.diffusion import Problem, diffusion_problems
 from sheafpinn.results.records import TIMING_FIELDS, Record
 from sheafpinn.results.timing import time_rivals
 from sheafpinn.runner.config.settings import Workspace
+from sheafpinn.runner.model_graph import as_trained
 from sheafpinn.runner.saved_model import restore_model
 from sheafpinn.training import checkpoint
 from sheafpinn.training.checkpoint import Checkpoint
@@ -37,8 +38,9 @@ def time_runs(rivals: Sequence[Record], graph: Graph, workspace: Workspace, seco
     device = workspace.device
     calls: dict[tuple[int, str], Callable[[], object]] = {}
     for index, record in enumerate(rivals):
-        model = load_model(record, device)
-        inputs = workspace.inputs(graph).of(model)
+        saved = Checkpoint.load(record.folder / checkpoint.FILE_NAME)
+        model = restore_model(saved, device)
+        inputs = workspace.inputs(as_trained(graph, saved)).of(model)
         calls[index, "inference"] = partial(model, *inputs)
         if problems := diffusion_problems(model, *inputs):
             calls[index, "diffusion"] = partial(_solve_all, problems)

@@ -12,7 +12,9 @@ import pandas as pd
 import torch
 import yaml
 
+from sheafpinn.data.files import snapshot
 from sheafpinn.data.graph import Graph
+from sheafpinn.data.names import quoted
 from sheafpinn.errors import explain
 from sheafpinn.results import records
 from sheafpinn.results.environment import hardware, package_versions
@@ -20,12 +22,14 @@ from sheafpinn.results.predictions import write_predictions
 from sheafpinn.results.records import Record
 from sheafpinn.runner.config.settings import RunSettings, Workspace
 from sheafpinn.runner.logs import captured_log, progress
+from sheafpinn.runner.model_graph import as_model_reads
 from sheafpinn.runner.saved_model import make_checkpoint
 from sheafpinn.runner.together import new_training, train_together
 from sheafpinn.runner.trackers import tracking
 from sheafpinn.training import checkpoint
 from sheafpinn.training.fit import Fit, Training
 from sheafpinn.training.metrics import DiffusionReport, measure_diffusion
+from sheafpinn.training.single_column import best_column
 
 log = logging.getLogger(__name__)
 
@@ -101,11 +105,9 @@ def _train_group(jobs: list["_Job"], curves: bool) -> list[Record | Exception]:
 
 class _Job:
     def __init__(self, settings: RunSettings, workspace: Workspace) -> None:
-        with captured_log() as messages:
-            self.graph = settings.load_graph(workspace.data_dir)
-        settings = settings.suited_to(self.graph)
-        self.settings, self.workspace = settings, workspace
-        self.messages, self.fields = messages.getvalue(), _identity(settings, self.graph, workspace)
+        self.graph, self.messages = settings.load_data(workspace.data_dir)
+        self.settings, self.workspace = settings.suited_to(self.graph), workspace
+        self.fields = _identity(self.settings, self.graph, workspace)
 
     def finished_before(self) -> Record | None:
         identity = self.fields["run_id"], self.fields["hardware"]
@@ -159,10 +161,17 @@ def outcome(fields: dict[str, Any]) -> str:
         return "failed"
     shown = records.metric_style(fields["metric"]).text
     test = "none" if fields["test_score"] is None else shown(fields["test_score"])
-    return (
+    text = (
         f"{fields['metric']} {shown(fields['val_score'])} validation, {test} test, at epoch "
         f"{fields['best_epoch']} of {fields['epochs']}, {fields['train_seconds']:.1f} s"
     )
+    column = fields.get("best_column")
+    if column and column["is_close"]:
+        text += (
+            f"\n  column {quoted(column['name'])} alone scores {shown(column['val_score'])} on "
+            "validation; if it gives the label away, list it in dataset.ignore"
+        )
+    return text
 
 
 def _identity(settings: RunSettings, graph: Graph, workspace: Workspace) -> dict[str, Any]:
@@ -199,13 +208,12 @@ def _write_results(
     settings: RunSettings, graph: Graph, training: Training, result: Fit, folder: Path, curves: bool
 ) -> dict[str, Any]:
     model, task = training.model, training.task
+    graph = as_model_reads(graph, settings.model)
     saved = make_checkpoint(settings, graph, model, task.units)
     saved.save(folder / checkpoint.FILE_NAME)
-    if graph.encoding is not None:
-        from sheafpinn.data.files.snapshot import save_graph
-
+    if graph.schema is not None:
         # `predict` must work where the user's files are absent.
-        save_graph(graph, folder / "graph.npz")
+        snapshot.save_graph(graph, folder / snapshot.FILE_NAME)
     write_predictions(folder / "predictions.csv", result.logits, graph, saved)
     history = pd.DataFrame(result.history)
     history.to_csv(folder / "history.csv", index=False, float_format="%.6g")
@@ -215,9 +223,12 @@ def _write_results(
 
         draw_learning_curves(history, result.best_epoch, settings.title, graph.metric, folder)
     test = graph.split(settings.split)[2]
+    names = [*graph.class_names, *graph.test_only_classes]
+    column = best_column(graph, task, result.val_score)
     return {
         "val_score": result.val_score,
-        **(task.report(result.logits[test], graph.y[test], graph.class_names) if len(test) else {}),
+        **(task.report(result.logits[test], graph.y[test], names) if len(test) else {}),
+        "best_column": column and column._asdict(),
         **measure_diffusion(model, *task.inputs.of(model))._asdict(),
         "kernel": task.inputs.kernel_that_ran,
         "replayed": result.replayed,

@@ -10,6 +10,7 @@ from sheafpinn.data.graph import Graph
 from sheafpinn.errors import InputError
 from sheafpinn.runner.config.component import Component
 from sheafpinn.runner.config.settings import Workspace
+from sheafpinn.runner.model_graph import as_trained
 from sheafpinn.training.checkpoint import Checkpoint
 
 log = logging.getLogger(__name__)
@@ -19,6 +20,7 @@ _READER = "sheafpinn.data.files.read.read_files"
 # Keys that say how a new file is written, and keys that the model's weights depend on.
 _SPELLING_KEYS = ("id", "decimal", "ends", "date_order", "graph")
 _FIXED_DEFAULTS = {"directed": None, "weight": "auto", "edge_features": None}
+_FIXED_DEFAULTS |= {"edge_type": "auto", "node_type": "auto"}
 
 
 def choose(group: str, saved: Component, given: Mapping[str, Any]) -> Component:
@@ -31,10 +33,17 @@ def graph_to_label(
 ) -> tuple[Graph, bool]:
     """The graph, and whether it differs from the one that the model was trained on."""
     if trained_on.target == _READER:
-        from sheafpinn.data.files.read import is_training_graph
+        graph = as_trained(_user_graph(saved, run, trained_on, given), saved)
+    else:
+        graph = as_trained(_data_set(saved, trained_on, given, where), saved)
+    if saved.inputs_hash is not None:
+        return graph, graph.inputs_hash != saved.inputs_hash
+    return graph, bool(given) if saved.data_hash is None else graph.data_hash != saved.data_hash
 
-        graph = _user_graph(saved, run, trained_on, given)
-        return graph, not is_training_graph(graph)
+
+def _data_set(
+    saved: Checkpoint, trained_on: Component, given: Mapping[str, Any], where: Workspace
+) -> Graph:
     if any(given.get(key) for key in _FILE_KEYS if key not in trained_on.settings):
         raise InputError(
             f"This model was trained on dataset={trained_on.name}, so it knows no column names "
@@ -49,7 +58,7 @@ def graph_to_label(
         )
     if (graph.batch is None) == ("graph_size" in saved.sizes):
         raise InputError(f"dataset={dataset.name} labels {graph.level}s, and the model does not.")
-    return graph, graph.data_hash != saved.data_hash
+    return graph
 
 
 def _user_graph(
@@ -57,7 +66,7 @@ def _user_graph(
 ) -> Graph:
     from sheafpinn.data.files.read import read_new_graph
 
-    assert saved.encoding is not None
+    assert saved.schema is not None
     if given:
         # The run's own files never complete the new ones: their ids might match by chance.
         files = choose("dataset", Component(trained_on.name, trained_on.target, {}), given)
@@ -68,12 +77,12 @@ def _user_graph(
         for key, default in _FIXED_DEFAULTS.items():
             if files.settings[key] not in (default, trained_on.settings[key]):
                 raise InputError(
-                    f"dataset.{key} was settled in training, and predict reads edges the same "
+                    f"dataset.{key} was settled in training, and predict reads new files the same "
                     "way. Leave the key out, or train again with it."
                 )
     elif (run / snapshot.FILE_NAME).exists():
         graph = snapshot.load_graph(run / snapshot.FILE_NAME)
-        if graph.data_hash != saved.data_hash:
+        if graph.inputs_hash != saved.inputs_hash:
             raise InputError(f"{run / snapshot.FILE_NAME} belongs to another run.")
         return graph
     else:
@@ -86,4 +95,4 @@ def _user_graph(
                 )
         log.info("The run has no %s: reading its files again", snapshot.FILE_NAME)
     settings = {key: files.settings[key] for key in (*_FILE_KEYS, *_SPELLING_KEYS)}
-    return read_new_graph(saved.encoding, saved.class_names, **settings)
+    return read_new_graph(saved.schema, saved.class_names, **settings)

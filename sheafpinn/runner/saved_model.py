@@ -10,18 +10,12 @@ from sheafpinn.errors import InputError
 from sheafpinn.models.pooling import Pooled
 from sheafpinn.runner.config.compose import configured_targets
 from sheafpinn.runner.config.settings import RunSettings
+from sheafpinn.runner.model_graph import model_sizes
 from sheafpinn.training.checkpoint import Checkpoint
 
 _GROUPS = ("dataset", "model", "diffusion")
 # For a model that has no `hidden_channels`.
 _POOLED_WIDTH = 64
-
-
-def model_sizes(graph: Graph) -> dict[str, Any]:
-    """What a model for this graph is built with, beside the number of classes."""
-    edge_dim = None if graph.edge_attr is None else graph.edge_attr.shape[1]
-    sizes = {"num_features": graph.num_features, "edge_dim": edge_dim, "directed": graph.directed}
-    return sizes | ({} if graph.batch is None else {"graph_size": graph.num_nodes / graph.num_rows})
 
 
 def new_model(
@@ -51,8 +45,18 @@ def make_checkpoint(
         if names:
             del section["_target_"]
             section["_config_"] = section["name"] if section["name"] in names else names[0]
-    data = list(graph.class_names), graph.encoding, graph.data_hash, graph.task
-    return Checkpoint(config, model.state_dict(), model_sizes(graph), *data, units)
+    return Checkpoint(
+        settings=config,
+        state=model.state_dict(),
+        sizes=model_sizes(graph, settings.model),
+        class_names=list(graph.class_names),
+        schema=graph.schema,
+        data_hash=graph.data_hash,
+        task=graph.task,
+        units=units,
+        weight_unit=graph.weight_unit,
+        inputs_hash=graph.inputs_hash if graph.schema else None,
+    )
 
 
 def saved_settings(saved: Checkpoint) -> RunSettings:

@@ -9,7 +9,8 @@ import torch
 from sheafpinn.data.graph import Graph
 from sheafpinn.runner.config.settings import RunSettings, Workspace
 from sheafpinn.runner.memory import MemoryGuard
-from sheafpinn.runner.saved_model import model_sizes, new_model
+from sheafpinn.runner.model_graph import as_model_reads, model_sizes
+from sheafpinn.runner.saved_model import new_model
 from sheafpinn.training.fit import Fit, Training, fit_side_by_side
 from sheafpinn.training.task import make_task
 
@@ -20,10 +21,11 @@ Outcome = tuple[Training, Fit | Exception] | Exception
 
 
 def new_training(settings: RunSettings, graph: Graph, workspace: Workspace) -> Training:
+    graph = as_model_reads(graph, settings.model)
     task = make_task(graph, settings.split, workspace.inputs(graph), settings.train)
     share = 1 if task.inputs.full_batch else min(1, settings.train.batch_size / graph.num_rows)
     with MemoryGuard(settings.model.settings, int(share * graph.num_nodes), workspace.device):
-        model = new_model(settings, graph.num_classes, **model_sizes(graph))
+        model = new_model(settings, graph.num_classes, **model_sizes(graph, settings.model))
     return Training(model.to(workspace.device), task, settings.train, workspace.replay)
 
 

@@ -69,7 +69,8 @@ class Solver(nn.Module, Generic[OperatorT]):
 
     def check(self, operator: OperatorT, u: Tensor, t: float) -> None:
         self.check_structure(operator.structure)
-        if not math.isfinite(t):
+        # torch.compile cannot trace isfinite, once it has seen two values of t.
+        if not -math.inf < t < math.inf:
             raise InputError(f"t must be finite, not {t}.")
         if t < 0 and operator.structure is Structure.POSITIVE_SEMIDEFINITE:
             raise InputError(f"Diffusion cannot run backwards: t must be at least 0, not {t}.")

@@ -1,7 +1,6 @@
 """A set of graphs, in mini-batches."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -11,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import nn
 
-from sheafpinn.data.graph import Graph, feature_tensor
+from sheafpinn.data.graph import Graph, feature_matrix, feature_tensor
 from sheafpinn.kernels.choice import Kernel
 from sheafpinn.models.pooling import Graphs, Pooled
 from sheafpinn.training.inputs import Batch, Inputs, Labelled
@@ -63,16 +62,11 @@ class GraphInputs(Inputs):
         nodes, edges = self._nodes.members(graphs), self._edges.members(graphs)
         firsts = (sizes.cumsum() - sizes).repeat(self._edges.sizes[graphs])
         x = self._features[nodes]
-        values: dict[str, Any] = {
-            name: torch.from_numpy(each.numpy()[edges])
-            for name in ("edge_weight", "edge_attr")
-            if (each := getattr(whole, name)) is not None
-        }
-        joined = replace(
-            whole,
+        ends = torch.from_numpy(self._local_ends.take(edges, axis=1) + firsts)
+        joined = whole.with_edges(
+            whole.edges.with_values(ends, lambda values: torch.from_numpy(values.numpy()[edges])),
             x=feature_tensor(x) if scipy.sparse.issparse(x) else torch.from_numpy(x),
-            edge_index=torch.from_numpy(self._local_ends.take(edges, axis=1) + firsts),
-            **values,
+            node_type=None if whole.node_type is None else whole.node_type[nodes],
         )
         arguments = Inputs(joined, self.device, self.kernel).of(model.network)
         return Graphs(arguments, torch.from_numpy(sizes).to(self.device))
@@ -99,10 +93,7 @@ class GraphInputs(Inputs):
     @cached_property
     def _features(self) -> Any:
         x = self._graph.x
-        if not x.is_sparse_csr or x.shape[1] <= DENSE_FEATURES:
-            return x.to_dense().numpy()
-        stored = (each.numpy() for each in (x.values(), x.col_indices(), x.crow_indices()))
-        return scipy.sparse.csr_array(tuple(stored), x.shape)
+        return feature_matrix(x.to_dense() if x.shape[1] <= DENSE_FEATURES else x)
 
 
 # The runs of a sweep share the last graph's.

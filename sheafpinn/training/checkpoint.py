@@ -9,12 +9,13 @@ from typing import Any
 import torch
 
 from sheafpinn.atomic import replacing
+from sheafpinn.data.files.schema import Schema
 from sheafpinn.data.graph import TaskName
 from sheafpinn.errors import InputError
 from sheafpinn.tensor_files import load_tensors
 from sheafpinn.training.migrations import STEPS
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 FILE_NAME = "checkpoint.pt"
 
 
@@ -25,19 +26,22 @@ class Checkpoint:
     state: dict[str, Any]  # the model's state_dict
     sizes: dict[str, Any]  # what the model is built with, beside the number of classes
     class_names: list[str]
-    encoding: dict[str, Any] | None
-    data_hash: str
+    schema: Schema | None  # how a user's files were read
+    data_hash: str | None  # None where today's reader cannot give the same one
     task: TaskName = "classification"
     units: dict[str, Any] = field(default_factory=dict)  # see `Task.units`
+    weight_unit: float = 1.0  # edge weights are divided by it
+    inputs_hash: str | None = None  # of a user's files, which may come without their labels
 
     @property
     def num_features(self) -> int:
         return self.sizes["num_features"]
 
     def save(self, path: Path) -> None:
-        fields = {"format_version": FORMAT_VERSION, "checksum": _checksum(vars(self)), **vars(self)}
+        fields = vars(self) | {"schema": self.schema and self.schema.to_dict()}
+        stamps = {"format_version": FORMAT_VERSION, "checksum": _checksum(fields)}
         with replacing(path) as scratch:
-            torch.save(fields, scratch)
+            torch.save(stamps | fields, scratch)
 
     @classmethod
     def load(cls, path: Path) -> "Checkpoint":
@@ -57,7 +61,8 @@ class Checkpoint:
                     raise ValueError("wrong checksum")
                 for step in range(version, FORMAT_VERSION):
                     STEPS[step](fields)
-                return cls(**fields)
+                schema = fields.pop("schema")
+                return cls(schema=schema and Schema.from_dict(schema), **fields)
         except (LookupError, TypeError, AttributeError, ValueError) as error:
             raise InputError(damaged) from error
         raise InputError(

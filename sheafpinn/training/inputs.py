@@ -62,12 +62,9 @@ class Inputs:
     @cached_property
     def topology(self) -> Topology:
         graph = self._graph
-        edges, weight, attr = (
-            None if each is None else each.to(self.device)
-            for each in (graph.edge_index, graph.edge_weight, graph.edge_attr)
-        )
-        assert edges is not None
-        return Topology(edges, graph.num_nodes, weight, attr, graph.directed, kernel=self.kernel)
+        node_type = None if graph.node_type is None else graph.node_type.to(self.device)
+        edges = graph.edges.to(self.device)
+        return Topology.of(edges, graph.num_nodes, graph.directed, node_type, self.kernel)
 
     @cached_property
     def dense(self) -> Tensor:
@@ -80,7 +77,7 @@ class Inputs:
     @cached_property
     def _edge_values(self) -> dict[str, Tensor | None]:
         graph = self.topology
-        values = {"edge_weight": graph.edge_weight, "edge_attr": graph.edge_attr}
+        values = {name: getattr(graph, name) for name in ("edge_weight", "edge_attr", "edge_type")}
         return {
             name: each if each is None or graph.directed else torch.cat([each, each])
             for name, each in values.items()

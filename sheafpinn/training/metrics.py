@@ -7,7 +7,6 @@ import torch
 from torch import Tensor, nn
 
 from sheafpinn.data.graph import Metric
-from sheafpinn.errors import InputError
 from sheafpinn.models.diffusion import diffusion_problems
 from sheafpinn.solvers.chebyshev import relative_error
 
@@ -42,11 +41,11 @@ def class_report(logits: Tensor, labels: Tensor, names: Sequence[str]) -> dict[s
     }
 
 
-def check_scorable(metric: Metric, labels: Tensor) -> None:
+def obstacle_to_scoring(metric: Metric, labels: Tensor) -> str | None:
     columns = labels.reshape(len(labels), -1).T
-    if metric in ("roc_auc", "r2") and all(len(c[~c.isnan()].unique()) < 2 for c in columns):
-        needs = "ROC-AUC needs both classes" if metric == "roc_auc" else "R² needs two values"
-        raise InputError(f"{needs} among the validation and the test labels.")
+    if metric not in ("roc_auc", "r2") or any(len(c[~c.isnan()].unique()) > 1 for c in columns):
+        return None
+    return "ROC-AUC needs both classes" if metric == "roc_auc" else "R² needs two values"
 
 
 def roc_auc(scores: Tensor, positive: Tensor, negative: Tensor | None = None) -> Tensor:

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from sheafpinn.data.files.migrations import schema_of_encoding
+
 # Settings that did not exist when format 1 was written, where today's default is not what those
 # runs did: {(group, config): {setting: value}}. The group `train` has the config None.
 ADDED_SINCE_1: dict[tuple[str, str | None], dict[str, Any]] = {
@@ -39,6 +41,7 @@ _CONFIGS_OF_1 = {
     "sheafpinn.solvers.svr.Svr": "svr",
     "sheafpinn.solvers.taylor.Taylor16": "taylor16",
 }
+_PYG_KEYS = {"source", "options", "task", "metric", "directed", "seed"}
 
 
 def _from_1(fields: dict[str, Any]) -> None:
@@ -52,5 +55,21 @@ def _from_1(fields: dict[str, Any]) -> None:
         fields["settings"][group] = ADDED_SINCE_1.get((group, config), {}) | settings
 
 
+def _from_2(fields: dict[str, Any]) -> None:
+    """Weights keep the unit 1. Without `num_relations` in `sizes`, types stay attributes."""
+    encoding = fields.pop("encoding")
+    fields["schema"] = encoding and schema_of_encoding(encoding)
+    fields["inputs_hash"] = encoding and encoding["inputs_hash"]
+    dataset = fields["settings"]["dataset"]
+    if dataset.keys() >= _PYG_KEYS:
+        # What `dataset=pyg` decided for itself then, and might now decide otherwise.
+        dataset |= {"task": fields["task"], "directed": fields["sizes"]["directed"]}
+        dataset["overlap"] = "trim"
+        if dataset["source"].startswith("TUDataset"):
+            without_attributes = {"use_node_attr": False, "use_edge_attr": False}
+            dataset["options"] = without_attributes | (dataset["options"] or {})
+        fields["data_hash"] = None
+
+
 # Each step changes the fields of its format version into those of the next.
-STEPS = {1: _from_1}
+STEPS = {1: _from_1, 2: _from_2}

@@ -1,5 +1,6 @@
 """What is learned: the loss, the score and the predictions. Test labels never come here."""
 
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,10 +12,13 @@ from torch import Tensor
 from torch.nn import functional
 
 from sheafpinn.data.graph import Graph, Metric, TaskName
+from sheafpinn.data.splits import refuse_overlap
 from sheafpinn.errors import InputError
 from sheafpinn.training import metrics
 from sheafpinn.training.inputs import Inputs, Labelled
 from sheafpinn.training.settings import TrainSettings
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -68,9 +72,12 @@ class Task(ABC):
 
     def report(self, outputs: Tensor, labels: Tensor, names: Sequence[str]) -> dict[str, Any]:
         """A record's fields for the test part, once training is over."""
-        metrics.check_scorable(self.metric, labels)
+        obstacle = metrics.obstacle_to_scoring(self.metric, labels)
         labels = self.encode(labels, **vars(self))
         details = self.details(outputs, labels, names)
+        if obstacle:
+            log.warning("There is no test score: %s among the test labels.", obstacle)
+            return {"test_score": None, **details}
         return {"test_score": float(self.score(outputs, labels)), **details}
 
 
@@ -81,7 +88,7 @@ class Classification(Task):
     @classmethod
     def fitted(cls, graph: Graph, labels: Tensor, settings: TrainSettings) -> dict[str, Any]:
         kind = settings.class_weights
-        if kind == "none" or (kind == "auto" and graph.encoding is None):
+        if kind == "none" or (kind == "auto" and graph.schema is None):
             return {}
         counts = labels.bincount(minlength=graph.num_classes)
         equal = torch.where(counts > 0, len(labels) / counts.count_nonzero() / counts, 1)
@@ -218,7 +225,9 @@ def make_task(graph: Graph, split: int, inputs: Inputs, settings: TrainSettings)
     parts, kind, device = graph.split(split)[:2], TASKS[graph.task], inputs.device
     if not all(map(len, parts)):
         raise InputError(f"Split {split} needs both training and validation {graph.level}s.")
-    metrics.check_scorable(graph.metric, graph.y[parts[1]])
+    refuse_overlap("The data set", graph.masks[split].numpy(), split, graph.level)
+    if obstacle := metrics.obstacle_to_scoring(graph.metric, graph.y[parts[1]]):
+        raise InputError(f"{obstacle} among the validation labels.")
     fields = {
         name: value.to(device) if isinstance(value, Tensor) else value
         for name, value in kind.fitted(graph, graph.y[parts[0]], settings).items()

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from sheafpinn.data.files.read import read_new_graph
+from sheafpinn.data.files.schema import Schema
 
 N = 30
 _RING = [(i, (i + step) % N) for i in range(N) for step in (2, 7)]
@@ -32,4 +33,14 @@ def write(folder, table=None, edges=EDGES, features=None):
 
 
 def relabel(trained, files):
-    return read_new_graph(json.loads(json.dumps(trained.encoding)), trained.class_names, **files)
+    """Read `files` by the trained graph's schema, as it comes back from a checkpoint."""
+    schema = Schema.from_dict(json.loads(json.dumps(trained.schema.to_dict())))
+    return read_new_graph(schema, trained.class_names, **files)
+
+
+def feature_names(graph):
+    return [rule.name for rule in graph.schema.nodes.rules]
+
+
+def feature_kinds(graph):
+    return {rule.name: rule.kind for rule in graph.schema.nodes.rules}

@@ -50,15 +50,15 @@ def test_equivalent_arrays(write):
 def test_masks_and_features_are_optional(write):
     path = write(node_features=None, train_masks=None, val_masks=None, test_masks=None)
     graph = read_files(path=path)
-    assert (len(graph.masks), graph.encoding["structure"]) == (10, {"positions": 32})
+    assert (len(graph.masks), graph.schema.positions) == (10, 32)
 
 
 def test_a_new_archive_needs_no_labels(write):
     trained = read_files(path=write())
-    new = read_new_graph(trained.encoding, trained.class_names, path=write(node_labels=None))
+    new = read_new_graph(trained.schema, trained.class_names, path=write(node_labels=None))
     assert torch.equal(new.x, trained.x)
     with pytest.raises(InputError, match="trained on 2"):
-        read_new_graph(trained.encoding, ["a"], path=write(node_features=np.ones((N, 3))))
+        read_new_graph(trained.schema, ["a"], path=write(node_features=np.ones((N, 3))))
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,11 @@
 """Direction, weights and attributes of a user's edges."""
 
-import logging
-
 import numpy as np
 import pytest
 import torch
 from files_sample import EDGES, relabel, write
 
-from sheafpinn.data.files import encoding
-from sheafpinn.data.files.read import is_training_graph, read_files
+from sheafpinn.data.files.read import read_files
 from sheafpinn.data.files.snapshot import load_graph, save_graph
 from sheafpinn.errors import InputError
 
@@ -21,16 +18,17 @@ def read(tmp_path):
 
 
 def rows(graph):
-    """Each edge as (source, target, weight, attributes…), sorted."""
-    parts = (graph.edge_index.T, graph.edge_weight, graph.edge_attr)
+    """Each edge as (source, target, weight, attributes…, type), sorted."""
+    parts = (graph.edge_index.T, graph.edge_weight, graph.edge_attr, graph.edge_type)
     table = torch.column_stack([part for part in parts if part is not None])
     return sorted(map(tuple, table.tolist()))
 
 
 def test_weight_and_type_are_used_by_default(read):
     graph = read(RICH)
-    assert (graph.directed, graph.edge_attr_names) == (False, ["type=rail", "type=road"])
-    assert rows(graph) == [(2, 5, 0.5, 0, 1), (2, 5, 3, 1, 0), (3, 4, 2, 0, 1)]
+    assert (graph.directed, graph.edge_type_names) == (False, ["rail", "road"])
+    assert rows(graph) == [(2, 5, 0.5, 1), (2, 5, 3, 0), (3, 4, 2, 1)]
+    assert graph.edge_attr is None and graph.edge_type.dtype == torch.int64
 
 
 def test_settings_choose_the_columns(read):
@@ -52,22 +50,57 @@ def test_settings_choose_the_columns(read):
 def test_weights_in_lists_that_spaces_separate(read, tmp_path, edges):
     graph = read(edges)
     assert rows(graph) == [(4, 5, 0.5), (5, 6, 2)]
-    assert is_training_graph(relabel(graph, write(tmp_path, edges=edges)))
+    assert relabel(graph, write(tmp_path, edges=edges)).inputs_hash == graph.inputs_hash
 
 
-def test_numbered_types_are_categories_and_are_capped(read, monkeypatch):
-    monkeypatch.setattr(encoding, "MAX_EDGE_CATEGORIES", 2)
-    graph = read(EDGES.assign(relation=[7, 7, 7, 8, 8, 9] * 10))
-    assert graph.edge_attr_names == ["relation=7", "relation=8"]
-    assert graph.edge_attr.sum(0).tolist() == [30, 20]
+def test_ten_thousand_types_are_all_kept(read):
+    edges = EDGES.sample(10_000, replace=True, random_state=0).assign(relation=range(10_000))
+    graph = read(edges, directed=True)
+    assert graph.edge_type_names == [str(number) for number in range(10_000)]
+    assert rows(graph) == sorted(edges.itertuples(index=False))
 
 
-def test_a_slip_in_a_type_is_no_new_type(read):
-    graph = read(EDGES.assign(type=["ROAD", "road."] + ["road", "rail"] * 29))
-    assert (graph.edge_attr_names, graph.edge_attr.sum(0).tolist()) == (
-        ["type=rail", "type=road"],
-        [29, 31],
-    )
+def test_any_column_can_be_the_type(read):
+    edges = EDGES.assign(line=["u", "v", "w"] * 20, km=np.arange(60) % 7)
+    assert read(edges).edge_type is None
+    assert read(edges, edge_type="line").edge_type_names == ["u", "v", "w"]
+    graph = read(edges, edge_features=["km", "line"])
+    assert (graph.edge_type_names, graph.edge_attr_names) == (["u", "v", "w"], ["km"])
+    assert read(RICH, edge_type=None).edge_type is None
+
+
+@pytest.mark.parametrize(
+    "slips", [["ROAD", "road.", "road", "rail"], ["1.0", "1", "1,0", "0"]], ids=["words", "numbers"]
+)
+def test_a_slip_in_a_type_is_no_new_type(read, slips):
+    graph = read(EDGES.assign(type=slips[:2] + slips[2:] * 29))
+    assert graph.edge_type.bincount().tolist() == [29, 31]
+
+
+@pytest.mark.parametrize(("trained", "new"), [(int, float), (float, int)])
+def test_whole_numbers_are_the_same_types_with_decimals_or_without(read, tmp_path, trained, new):
+    types = np.arange(60) % 3
+    graph = read(EDGES.assign(type=types.astype(trained)))
+    again = relabel(graph, write(tmp_path, edges=EDGES.assign(type=types.astype(new))))
+    assert again.inputs_hash == graph.inputs_hash
+
+
+@pytest.mark.parametrize(
+    ("header", "order", "directed"),
+    [
+        (False, ["source", "relation", "target"], True),
+        (["head", "relation", "tail"], ["source", "relation", "target"], True),
+        (["object", "predicate", "subject"], ["target", "relation", "source"], True),
+        (False, ["source", "target", "relation"], False),
+    ],
+)
+@pytest.mark.parametrize("count", [2, 40])
+def test_triples_are_typed(read, tmp_path, header, order, directed, count):
+    edges = EDGES.assign(relation=[f"_r{k % count}" for k in range(60)])
+    text = edges[order].to_csv(header=header, index=False, sep="\t")
+    graph = read(text)
+    assert graph.data_hash == read(edges, directed=directed).data_hash
+    assert relabel(graph, write(tmp_path, edges=edges)).inputs_hash == graph.inputs_hash
 
 
 def test_a_chosen_column_is_used_whatever_it_looks_like(read):
@@ -86,14 +119,13 @@ def test_the_file_declares_its_direction(read):
     assert rows(read(undirected, directed=True)) == [(3, 4), (5, 2)]
 
 
-def test_repeated_rows_add_up_but_the_reverse_row_does_not(read, caplog):
+def test_repeated_rows_add_up_but_the_reverse_row_does_not(read):
     edges = "source,target,weight\n2,5,1\n2,5,2\n5,2,3\n3,4,2\n4,3,2\n"
-    with caplog.at_level(logging.INFO):
-        assert rows(read(edges)) == [(2, 5, 3), (3, 4, 2)]
-    assert "1 rows repeat an edge" in caplog.text
-    assert rows(read(RICH + "3,4,1,road,0\n3,4,7,rail,0\n"))[2:] == [
-        (3, 4, 3, 0, 1),
-        (3, 4, 7, 1, 0),
+    assert rows(read(edges)) == [(2, 5, 3), (3, 4, 2)]
+    assert rows(read(RICH + "3,4,1,road,0\n3,4,7,rail,0\n"))[2:] == [(3, 4, 3, 1), (3, 4, 7, 0)]
+    assert rows(read("source,target,weight\n0,1,1\n0,1,1\n0,1,1\n2,3,1\n")) == [
+        (0, 1, 3),
+        (2, 3, 1),
     ]
 
 
@@ -139,11 +171,13 @@ def test_a_named_column_must_exist(read):
 
 def test_new_edges_are_read_as_in_training(read, tmp_path, caplog):
     graph = read(RICH, directed=True, edge_features=["type", "km"])
-    assert is_training_graph(relabel(graph, write(tmp_path, edges=RICH)))
-    with caplog.at_level(logging.INFO):
-        new = relabel(graph, write(tmp_path, edges="KM,:TYPE,from,to,weight\n30,ferry,9,1,4\n"))
-    assert rows(new) == [(9, 1, 4, 0, 0, 0)]
-    assert "set no indicator: 'ferry'" in caplog.text
+    assert relabel(graph, write(tmp_path, edges=RICH)).inputs_hash == graph.inputs_hash
+    ferry = "KM,:TYPE,from,to,weight\n30,ferry,9,1,4\n"
+    new = relabel(graph, write(tmp_path, edges=ferry + "30,road,2,3,1\n"))
+    assert rows(new) == [(2, 3, 1, 0, 1), (9, 1, 4, 0, -1)]
+    assert "new types count as none: 'ferry'" in caplog.text
+    with pytest.raises(InputError, match=r"no edge has a type that the model knows.* 'ferry'"):
+        relabel(graph, write(tmp_path, edges=ferry))
     with pytest.raises(InputError, match="lacks the edge column 'weight'"):
         relabel(graph, write(tmp_path))
 
@@ -151,12 +185,15 @@ def test_new_edges_are_read_as_in_training(read, tmp_path, caplog):
 def test_a_model_trained_without_edge_columns_ignores_them(read, tmp_path):
     graph = read(EDGES)
     new = relabel(graph, write(tmp_path, edges=EDGES.assign(weight=-1, Type="Directed")))
-    assert is_training_graph(new)
+    assert new.inputs_hash == graph.inputs_hash
 
 
 def test_a_snapshot_keeps_the_edge_columns(read, tmp_path):
     graph = read(RICH, directed=True)
     save_graph(graph, tmp_path / "graph.npz")
     restored = load_graph(tmp_path / "graph.npz")
-    assert (restored.data_hash, restored.encoding) == (graph.data_hash, graph.encoding)
+    assert (restored.data_hash, restored.schema.to_dict()) == (
+        graph.data_hash,
+        graph.schema.to_dict(),
+    )
     assert rows(restored) == rows(graph)

@@ -1,6 +1,5 @@
 """Encodings, structural features and splits of a user's graph."""
 
-import json
 import logging
 
 import networkx as nx
@@ -8,9 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from files_sample import feature_kinds, relabel
 
-from sheafpinn.data.files import structure
-from sheafpinn.data.files.read import read_files, read_new_graph
+from sheafpinn.data import structure
+from sheafpinn.data.files.read import read_files
 from sheafpinn.data.files.snapshot import load_graph, save_graph
 from sheafpinn.errors import InputError
 
@@ -41,14 +41,6 @@ def write(tmp_path):
         return {name: tmp_path / f"{name}.csv" for name in frames}
 
     return write
-
-
-def names(graph):
-    return [rule["name"] for rule in graph.encoding["rules"]]
-
-
-def relabel(trained, files):
-    return read_new_graph(json.loads(json.dumps(trained.encoding)), trained.class_names, **files)
 
 
 def test_numbers_are_standardised_and_gaps_flagged(frame, write):
@@ -84,14 +76,14 @@ def test_what_is_left_out(frame, write, caplog):
     features = frame[["id", "label", "split"]].assign(mass=np.linspace(0, 1, N))
     with caplog.at_level(logging.INFO):
         graph = read_files(**write(frame, features))
-    assert {rule["name"]: rule["kind"] for rule in graph.encoding["rules"]} == {
+    assert feature_kinds(graph) == {
         "age": "numeric",
         "city": "categorical",
         "mass": "numeric",
         "reply": "categorical",
         "team_id": "categorical",
     }
-    assert "identifier-like: 'email', 'row', 'phone', 'accountId'" in caplog.text
+    assert "identifier-like: 'email', 'row', 'phone', 'accountid'" in caplog.text
     assert "free text: 'bio'" in caplog.text
     assert "constant: 'planet'" in caplog.text
 
@@ -99,7 +91,7 @@ def test_what_is_left_out(frame, write, caplog):
 def test_kinds_can_be_set(frame, write):
     frame["rank"] = np.arange(N)
     graph = read_files(**write(frame), numeric=["Rank"], categorical=["age"], ignore=["city"])
-    kinds = [(rule["name"], rule["kind"]) for rule in graph.encoding["rules"]]
+    kinds = list(feature_kinds(graph).items())
     assert kinds == [("age", "categorical"), ("rank", "numeric")]
 
 
@@ -162,10 +154,7 @@ def test_structural_features_match_networkx(monkeypatch):
     graph = nx.powerlaw_cluster_graph(80, 3, 0.5, seed=0)
     graph.add_node(80)
     edges = np.array([*graph.edges, *[(v, u) for u, v in graph.edges][:9], (4, 4)]).T
-    found = {}
-    for feature in structure.structural_features(edges, list(map(str, graph)), positions=0):
-        found[feature.name] = np.zeros(len(graph))
-        found[feature.name][feature.nodes] = feature.values
+    found = structure.structural_features(edges, list(map(str, graph)), positions=0)
     np.testing.assert_allclose(found["clustering"], list(nx.clustering(graph).values()), atol=1e-9)
     np.testing.assert_allclose(found["degree"], np.log1p([d for _, d in graph.degree]), atol=1e-9)
 

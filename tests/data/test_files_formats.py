@@ -7,6 +7,8 @@ import pickle
 import networkx as nx
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
 import pytest
 import scipy.io
 import scipy.sparse
@@ -26,7 +28,7 @@ PART = np.array([0, 0, 0, 1, 2] * (N // 5))
 
 def assert_same(graph, expected):
     assert graph.directed == expected.directed
-    for name in ("x", "y", "masks", "edge_index", "edge_weight", "edge_attr"):
+    for name in ("x", "y", "masks", "edge_index", "edge_weight", "edge_attr", "edge_type"):
         torch.testing.assert_close(getattr(graph, name), getattr(expected, name), rtol=0, atol=0)
 
 
@@ -87,8 +89,8 @@ def test_graph_files(tmp_path, suffix, directed):
     found = read_files(path=path, label="species")
     files = write(tmp_path, table, edges)
     assert found.data_hash == read_files(**files, label="species", directed=directed).data_hash
-    assert torch.equal(relabel(found, {"path": path}).edge_attr, found.edge_attr)
-    assert torch.equal(relabel(found, files).edge_attr, found.edge_attr)
+    assert torch.equal(relabel(found, {"path": path}).edge_type, found.edge_type)
+    assert torch.equal(relabel(found, files).edge_type, found.edge_type)
 
 
 @pytest.fixture
@@ -225,3 +227,27 @@ def test_a_sparse_matrix_is_measured_by_its_entries(tmp_path, monkeypatch):
     arrays = csr_parts("adj", ADJACENCY) | csr_parts("attr", np.eye(N, 500))
     np.savez(tmp_path / "graph.npz", labels=CLASSES, **arrays)
     assert read_files(path=tmp_path / "graph.npz").x.is_sparse_csr
+
+
+@pytest.mark.parametrize("kind", [pa.float16(), pa.float32(), pa.decimal128(5, 2), pa.string()])
+def test_parquet_keeps_numbers_of_every_type(tmp_path, kind):
+    table = nodes(height=np.arange(N) % 7 / 4, id=np.arange(N, dtype=np.uint8))
+    stored = pa.Table.from_pandas(table.astype({"label": "category"}))
+    stored = stored.set_column(2, "height", stored["height"].cast(kind))
+    pyarrow.parquet.write_table(stored, tmp_path / "nodes.parquet")
+    files = write(tmp_path, table)
+    assert_same(read_files(tmp_path / "nodes.parquet", files["edges"]), read_files(**files))
+
+
+@pytest.mark.parametrize("on_nodes", [False, True])
+def test_an_archive_with_a_batch_is_a_set_of_graphs(tmp_path, on_nodes):
+    batch, y, part = np.arange(60) // 2, np.arange(30) % 2, np.arange(30) // 10
+    rows = batch if on_nodes else np.arange(30)
+    masks = {f"{name}_mask": part[rows] == k for k, name in enumerate(["train", "val", "test"])}
+    edges, x = np.arange(60).reshape(30, 2).T, np.sin(np.arange(60))
+    np.savez(tmp_path / "g.npz", edge_index=edges, x=x, batch=batch, y=y[rows], **masks)
+    graph = read_files(path=tmp_path / "g.npz")
+    assert (graph.level, graph.y.tolist(), graph.batch.tolist()) == ("graph", [*y], [*batch])
+    assert graph.masks[0].long().argmax(0).tolist() == part.tolist()
+    np.savez(tmp_path / "new.npz", edge_index=edges, x=x, batch=batch)
+    assert relabel(graph, {"path": tmp_path / "new.npz"}).inputs_hash == graph.inputs_hash

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from files_sample import EDGES, PAIRS, N, nodes, relabel, write
+from files_sample import EDGES, PAIRS, N, feature_kinds, feature_names, nodes, relabel, write
 
 from sheafpinn.data.files.read import read_files
 from sheafpinn.errors import InputError
@@ -25,10 +25,6 @@ def read(tmp_path):
         return read_files(**write(tmp_path, table, edges, features), **settings)
 
     return read
-
-
-def names(graph):
-    return [rule["name"] for rule in graph.encoding["rules"]]
 
 
 def bare(frame, sep=","):
@@ -136,7 +132,7 @@ def test_a_numbered_header_is_no_node(read):
 def test_numbered_columns_beside_an_index(read, tmp_path):
     table = nodes().drop(columns="id").assign(**{"1": np.sin(range(N))}).to_csv()
     graph = read(table)
-    assert names(graph) == ["1", "height"]
+    assert feature_names(graph) == ["1", "height"]
     assert torch.equal(relabel(graph, write(tmp_path, table)).x, graph.x)
 
 
@@ -199,7 +195,7 @@ def test_a_split_is_obeyed_under_any_name_in_either_table(read, split, apart):
     features = pd.DataFrame({"id": range(N), **split})[::-1]
     graph = read(features=features) if apart else read(nodes(**split))
     assert graph.masks.tolist() == [[list(part == PART) for part in range(3)]]
-    assert names(graph) == ["height"]
+    assert feature_names(graph) == ["height"]
 
 
 def test_several_splits_and_folds(read):
@@ -212,7 +208,10 @@ def test_several_splits_and_folds(read):
 
 def test_columns_that_only_sound_like_a_split_are_features(read):
     graph = read(nodes(valid=PART == 0, test=np.sin(range(N)), mode=["train", "bus"] * (N // 2)))
-    assert (graph.protocol, names(graph)) == ("stratified", ["height", "mode", "test", "valid"])
+    assert (graph.protocol, feature_names(graph)) == (
+        "stratified",
+        ["height", "mode", "test", "valid"],
+    )
 
 
 def test_a_class_without_training_nodes_is_named(read, caplog):
@@ -230,10 +229,15 @@ def test_copies_of_the_label_and_counters_are_left_out_unless_named(read, caplog
         conifer=code == 2,
     )
     with caplog.at_level(logging.INFO):
-        assert names(read(table)) == ["conifer", "height"]
+        assert feature_names(read(table)) == ["conifer", "height"]
     assert "copies of the label: 'code', 'genus', 'is_birch'" in caplog.text
     assert "identifier-like: 'row'" in caplog.text
-    assert names(read(table, numeric=["code", "row"])) == ["code", "conifer", "height", "row"]
+    assert feature_names(read(table, numeric=["code", "row"])) == [
+        "code",
+        "conifer",
+        "height",
+        "row",
+    ]
 
 
 def test_test_labels_do_not_decide_what_is_a_copy(read):
@@ -262,13 +266,13 @@ def test_vectors_in_a_cell(read, tmp_path, spell):
 
 def test_codes_that_resemble_numbers_are_categories(read):
     graph = read(nodes(host=["10.0.0.1", "10.0.0.2"] * 15, zip=[1067, 80331, 20095] * 10))
-    kinds = {rule["name"]: rule["kind"] for rule in graph.encoding["rules"]}
+    kinds = feature_kinds(graph)
     assert kinds == {"height": "numeric", "host": "categorical", "zip": "categorical"}
 
 
 def test_sets_in_a_cell(read, tmp_path):
     graph = read(nodes(tags=["['old', 'very tall']", "[]", "['old']"] * (N // 3)))
-    assert names(graph) == ["height", "tags=old", "tags=very tall"]
+    assert feature_names(graph) == ["height", "tags=old", "tags=very tall"]
     new = relabel(graph, write(tmp_path, nodes(tags="['very tall', 'new']")))
     assert torch.equal(new.x[:, 2], graph.x[0, 2].expand(N))
     assert torch.equal(new.x[:, 1], graph.x[1, 1].expand(N))

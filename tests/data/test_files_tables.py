@@ -4,8 +4,9 @@ import logging
 
 import pytest
 import torch
+from files_sample import feature_names
 
-from sheafpinn.data.files import delimited, limits
+from sheafpinn.data.files import limits
 from sheafpinn.data.files.read import read_files
 from sheafpinn.errors import InputError
 
@@ -107,15 +108,25 @@ def test_edge_lists(read, edges):
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_both_parsers_agree(read, monkeypatch, form):
-    nodes, edges = FORMS[form](NODES), FORMS[form](EDGES + "g,zed,1\n")
-    with pytest.raises(InputError) as fast:
-        read(nodes, edges)
-    monkeypatch.setattr(delimited, "_regular_grid", lambda *_: None)
-    with pytest.raises(InputError) as slow:
-        read(nodes, edges)
-    assert str(fast.value) == str(slow.value)
-    assert "'zed'" in str(fast.value)
+def test_an_error_names_the_row_that_a_spreadsheet_shows(read, form):
+    edges = FORMS[form](EDGES + "g,zed,1\n")
+    with pytest.raises(InputError, match=f"row {len(edges.splitlines())}: 'zed'"):
+        read(FORMS[form](NODES), edges)
+
+
+def test_ragged_rows_and_stray_quotes_below_the_first_rows(read):
+    rows = [f"n{i},{'ab'[i % 2]},{i % 7}" for i in range(400)]
+
+    def table(changes):
+        lines = [changes.get(i, row) for i, row in enumerate(rows)]
+        return read("\n".join(["id,label,f", *lines]), "n1,n2\n")
+
+    padded = table({300: rows[300] + ",,", 350: rows[350] + "\n  "})
+    assert padded.data_hash == table({}).data_hash
+    with pytest.raises(InputError, match="row 302: 2 cells"):
+        table({300: "n300,a"})
+    with pytest.raises(InputError, match=r"row 302: .*quotation mark"):
+        table({300: 'n300,a,"3'})
 
 
 def test_line_breaks_inside_cells(read):
@@ -133,8 +144,8 @@ def test_gephi_export(read, caplog):
     with caplog.at_level(logging.INFO):
         graph = read(nodes, edges)
     assert graph.class_names == ["A", "B"]
-    assert [rule["name"] for rule in graph.encoding["rules"]] == ["degree"]
-    assert "ignored 'Id';" in caplog.text
+    assert feature_names(graph) == ["degree"]
+    assert "edge_features: 'id'" in caplog.text
     assert (graph.directed, graph.edge_weight.tolist(), graph.edge_attr) == (False, [2], None)
 
 

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from files_sample import EDGES, N, nodes, relabel, write
+from files_sample import EDGES, N, feature_names, nodes, relabel, write
 
-from sheafpinn.data.files.read import is_training_graph, read_files
+from sheafpinn.data.files.read import read_files
 from sheafpinn.errors import InputError
 
 ROWS = np.arange(N)
@@ -39,7 +39,7 @@ def with_target(values, name="target"):
 def test_the_task_is_told_from_the_labels(read, values, name, task, caplog):
     caplog.set_level("INFO")
     assert read(with_target(values, name)).task == task
-    assert f"dataset.task={task}" in caplog.text
+    assert f"Task: {task} of nodes, because" in caplog.text
 
 
 def test_a_doubt_is_asked_and_can_be_answered(read):
@@ -64,7 +64,7 @@ def test_measurements_as_people_write_them(read):
 
 def test_a_target_in_other_units_is_no_feature(read):
     graph = read(nodes(label=PRICES, cents=100 * PRICES + 5, guess=PRICES + ROWS))
-    assert [rule["name"] for rule in graph.encoding["rules"]] == ["guess", "height"]
+    assert feature_names(graph) == ["guess", "height"]
 
 
 def test_sets_of_labels_read_alike_in_every_layout(read, tmp_path):
@@ -117,7 +117,8 @@ def test_a_graph_column_gives_ten_stratified_folds(read, tmp_path):
     assert ((graph.masks[:, 1:] * graph.y).sum(2) == 1).all()
     once = read(table.assign(label=table["label"].where(table["id"] >= 40)), edges)
     assert torch.equal(once.y, graph.y)
-    assert is_training_graph(relabel(graph, write(tmp_path, table.drop(columns="label"), edges)))
+    new = relabel(graph, write(tmp_path, table.drop(columns="label"), edges))
+    assert new.inputs_hash == graph.inputs_hash
 
 
 def test_a_graph_column_beside_labels_of_nodes_or_switched_off(read):

@@ -93,7 +93,7 @@ def test_direction_weights_and_attributes_are_kept(read):
     graph = read(lambda _: [made])
     assert graph.directed and graph.edge_index.equal(RING)
     assert graph.edge_weight.equal(made.edge_weight)
-    assert graph.edge_attr.equal(torch.cat([made.edge_attr, torch.eye(3)[ROWS % 3]], 1))
+    assert graph.edge_attr.equal(made.edge_attr) and graph.edge_type.equal(made.edge_type)
     assert not read(lambda _: [made], directed=False).directed
 
 
@@ -178,3 +178,81 @@ def test_cleaned_mutag(data_dir):
     graph = cleaned_tu(data_dir, "MUTAG")
     assert (graph.num_rows, graph.directed, graph.metric) == (135, False, "accuracy")
     assert graph.edge_attr.sum(1).eq(1).all()
+
+
+def test_two_types_are_two_types(read):
+    graph = read(lambda _: [ring(edge_type=ROWS % 2, node_type=ROWS // 10)])
+    assert graph.edge_type.equal(ROWS % 2) and graph.edge_attr is None
+    assert (graph.num_relations, graph.node_type_names) == (2, ["0", "1", "2"])
+
+
+def test_direction_is_not_decided_by_a_few_rows(read):
+    pairs = torch.combinations(ROWS).T
+    both_ways = torch.cat([pairs, pairs.flip(0)], dim=1)
+    assert not read(lambda _: [ring(edge_index=both_ways[:, 3:])]).directed
+    assert read(lambda _: [ring(edge_index=both_ways[:, 100:])]).directed
+    inverse = (both_ways[0] > both_ways[1]).long()
+    assert read(lambda _: [ring(edge_index=both_ways, edge_type=inverse)]).directed
+
+
+def test_a_class_in_no_mask_is_no_class(read):
+    y = ROWS % 3
+    graph = read(
+        lambda _: [ring(train_mask=(ROWS < 21) & (y < 2), test_mask=(ROWS > 20) & (y < 2))]
+    )
+    assert (graph.class_names, graph.metric) == (["0", "1"], "roc_auc")
+    assert graph.y.equal(torch.where(y < 2, y, -1))
+
+
+def test_a_lone_training_mask_leaves_the_rest_for_testing(read):
+    masks = read(lambda _: [ring(train_mask=ROWS < 15)]).masks[0]
+    assert masks[2].equal(ROWS >= 15) and masks.sum(1).tolist() == [12, 3, 15]
+
+
+def test_parts_that_overlap_are_refused_or_trimmed(read):
+    made = ring(train_mask=ROWS < 15, val_mask=(ROWS > 11) & (ROWS < 21), test_mask=ROWS > 19)
+    with pytest.raises(InputError, match=r"4 nodes are in more than one .* dataset.overlap=trim"):
+        read(lambda _: [made])
+    assert read(lambda _: [made], overlap="trim").masks[0].sum(1).tolist() == [15, 6, 9]
+
+
+def test_a_declared_task_and_snapshots_are_obeyed(tmp_path, monkeypatch):
+    """As GraphLand gives them: classes as floats, and each snapshot holding the earlier nodes."""
+
+    class Growing(InMemoryDataset):
+        task = "multiclass_classification"
+
+        def __init__(self):
+            super().__init__()
+            snapshots = [
+                ring(y=ROWS % 12 * 3.0, snapshot=name, mask=k == ROWS // 12)
+                for k, name in enumerate(["train", "val", "test"])
+            ]
+            self.data, self.slices = self.collate(snapshots)
+
+    monkeypatch.setattr(datasets, "KarateClub", Growing)
+    graph = read_pyg(tmp_path, "KarateClub")
+    assert (graph.task, graph.num_classes) == ("classification", 12)
+    parts = [part.tolist() for part in graph.split(0)]
+    assert parts == [list(range(12)), list(range(N + 12, N + 24)), list(range(2 * N + 24, 3 * N))]
+
+
+@pytest.mark.parametrize("has_labels", [False, True])
+def test_a_tu_set_keeps_its_only_attributes_and_its_last_edgeless_graphs(tmp_path, has_labels):
+    files = {
+        "A": [f"{2 * g + a}, {2 * g + b}" for g in range(17) for a, b in ((1, 2), (2, 1))],
+        "graph_indicator": [node // 2 + 1 for node in range(40)],
+        "graph_labels": [0, 1] * 10,
+        "node_attributes": [f"{node / 4}, 1, 2" for node in range(40)],
+        "edge_attributes": [edge // 2 for edge in range(34)],
+    }
+    if has_labels:
+        files["node_labels"] = [0, 1] * 20
+    raw = tmp_path / "pyg/TUDataset/TOY/raw"
+    raw.mkdir(parents=True)
+    for name, lines in files.items():
+        (raw / f"TOY_{name}.txt").write_text("".join(f"{line}\n" for line in lines))
+    graph = read_pyg(tmp_path, "TUDataset/TOY")
+    assert (graph.num_rows, graph.num_features) == (20, 2 if has_labels else 3)
+    assert graph.edge_attr.flatten().tolist() == list(range(17))
+    assert ("use_node_attr=true" in graph.reasons["features"]) == has_labels

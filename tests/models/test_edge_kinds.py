@@ -86,6 +86,43 @@ def test_properties(graph, name):
     assert same(graph, (ends, weights, kinds.roll(1, 1))) != sees_types
 
 
+@pytest.mark.parametrize("name", [*LEARNED_MAPS, "undirected", "rgcn"])
+@pytest.mark.parametrize("attributes", [0, 2])
+def test_integer_types_equal_their_indicators(graph, name, attributes):
+    (ends, weights, kinds), (kind, settings) = graph, MODELS[name]
+    kinds[:4] = 0
+    types = torch.where(kinds.any(1), kinds.argmax(1), -1)
+    x, attr = torch.randn(N, 5).double(), torch.randn(len(types), attributes).double()
+    sizes = settings | {"hidden_channels": 4}
+    plain = shaken(kind(5, 3, **sizes | {"edge_dim": attributes + 3})).double().eval()
+    typed = kind(5, 3, **sizes | {"edge_dim": attributes, "num_relations": 3}).double().eval()
+    typed.load_state_dict(plain.state_dict())
+    expected = plain(x, ends, weights, torch.cat([attr, kinds], dim=1))
+    actual = typed(x, ends, weights, attr if attributes else None, edge_type=types)
+    assert relative(actual, expected) < 1e-10
+    for out in (expected, actual):
+        out.square().sum().backward()
+    for ours, reference in zip(typed.parameters(), plain.parameters(), strict=True):
+        torch.testing.assert_close(ours.grad, reference.grad)
+
+
+@pytest.mark.parametrize(
+    ("count", "types", "message"),
+    [
+        (None, [0, 1], "num_relations=ITS_COUNT"),
+        (2, None, "needs edge_type"),
+        (2, [0, 2], "holds 2, but num_relations is 2"),
+        (2, [0, -2], "holds -2"),
+        (2, [0.0, 1.0], "must be integers"),
+        (2, [0], r"shape \[2\]"),
+    ],
+)
+def test_wrong_types_are_refused(count, types, message):
+    ends, edge_type = torch.tensor([[0, 1], [1, 2]]), types and torch.tensor(types)
+    with pytest.raises(InputError, match=message):
+        SheafConv(4, 3, num_relations=count)(torch.randn(3, 4), ends, edge_type=edge_type)
+
+
 def test_repeats_merge_and_parallel_edges_stay():
     ends = torch.tensor([[0, 1, 0, 0, 2], [1, 0, 1, 1, 2]])
     weights, kinds = torch.tensor([2.0, 3, 1, 5, 9]), torch.tensor([0.0, 0, -0.0, 1, 0])

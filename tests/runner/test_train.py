@@ -12,6 +12,7 @@ from scipy.stats import mannwhitneyu
 
 from sheafpinn.conf_dir import choices
 from sheafpinn.data.graph import make_graph
+from sheafpinn.errors import InputError
 from sheafpinn.models.baselines import Mlp
 from sheafpinn.runner.config.settings import RunSettings
 from sheafpinn.training.fit import Training
@@ -69,7 +70,7 @@ def test_soap_learns_with_bins_and_repeats_and_the_checkpoint_agrees(cli):
 
 def test_sparsity_switches_off_the_features_that_carry_nothing():
     x, edges = torch.randn(300, 10), torch.zeros((2, 0), dtype=torch.long)
-    masks = torch.ones(1, 3, 300)
+    masks = (torch.arange(300) // 250 == torch.arange(3)[:, None])[None]
     graph = make_graph(x.numpy(), edges, x[:, 0] > 0, masks, class_names="ab", protocol="")
     task = make_task(graph, 0, Inputs(graph, x.device), TrainSettings())
     shares = []
@@ -81,6 +82,15 @@ def test_sparsity_switches_off_the_features_that_carry_nothing():
         lengths = model.encoder.weight.detach().norm(dim=1)
         shares.append(lengths[1:].max() / lengths[0])
     assert shares[1] < 0.05 and shares[0] > 3 * shares[1]
+
+
+def test_parts_that_overlap_never_train():
+    x, edges = torch.randn(9, 2), torch.zeros((2, 0), dtype=torch.long)
+    graph = make_graph(
+        x.numpy(), edges, x[:, 0] > 0, torch.ones(1, 3, 9), class_names="ab", protocol=""
+    )
+    with pytest.raises(InputError, match="node 0 is in more than one"):
+        make_task(graph, 0, Inputs(graph, x.device), TrainSettings())
 
 
 def test_diffusion_key_changes_the_solver_alone(cli):
@@ -102,13 +112,13 @@ def test_seed_decides_predictions_and_repeats_get_their_own_folders(cli):
 
 def test_test_labels_do_not_reach_training(cli, monkeypatch):
     cli("train", *SMALL, "train.consistency=1")
-    load = RunSettings.load_graph
+    load = RunSettings.load_data
 
     def with_wrong_test_labels(settings, data_dir):
-        graph = load(settings, data_dir)
-        return dataclasses.replace(graph, y=(graph.y + graph.masks[0, 2]) % graph.num_classes)
+        graph, log = load(settings, data_dir)
+        return dataclasses.replace(graph, y=(graph.y + graph.masks[0, 2]) % graph.num_classes), log
 
-    monkeypatch.setattr(RunSettings, "load_graph", with_wrong_test_labels)
+    monkeypatch.setattr(RunSettings, "load_data", with_wrong_test_labels)
     cli("train", *SMALL, "train.consistency=1")
     clean, scrambled = records()
     assert clean["test_score"] != scrambled["test_score"]

@@ -7,7 +7,7 @@ import struct
 import zipfile
 import zlib
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -15,15 +15,17 @@ from typing import Any
 import numpy as np
 import scipy.io
 import scipy.sparse
+from numpy.typing import NDArray
 
 from sheafpinn.data.files.arrays import Array
-from sheafpinn.data.files.columns import Numbers
-from sheafpinn.data.files.edges import EdgeRows
-from sheafpinn.data.files.given_splits import Masks, combine_masks, mask_part
+from sheafpinn.data.files.edge_table import EdgeRows
+from sheafpinn.data.files.features import Numbers
+from sheafpinn.data.files.given_splits import mask_part
 from sheafpinn.data.files.limits import check_size
-from sheafpinn.data.files.names import listing, plain
 from sheafpinn.data.files.storage import format_of, parsing, read_bytes
-from sheafpinn.data.files.table import Table, typed_table
+from sheafpinn.data.files.table import Table, table_of_columns
+from sheafpinn.data.names import listing, role_key
+from sheafpinn.data.raw import Mask
 from sheafpinn.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -37,69 +39,96 @@ ROLES = {
     "type": "edge_type edge_types",
     "edge_attr": "edge_attr edge_features edge_feat",
     "split": "split",
+    "graph": "batch graph_indicator graph_id",
+    "node_type": "node_type node_types",
 }
 _CSR_PART = re.compile(r"(.+)[._](data|indices|indptr|shape)")
+# The name of the labels' column, unless the user names their array.
+LABEL = "label"
 
 
 @dataclass(frozen=True, eq=False)
 class Archive:
-    nodes: Table  # the ids, and any labels and split column
+    nodes: Table  # the ids, and any labels, split, graphs and types
     edges: EdgeRows
-    features: list[Numbers]
-    masks: list[Masks]
+    features: list[Numbers] | None
+    names: list[str]  # of all its arrays
+    mask_arrays: list[Array]
+    # Each node's row in the labels and masks: its own, or that of its graph.
+    label_rows: NDArray[np.int64]
+
+    def masks(self) -> dict[str, Mask]:
+        """Each [splits, nodes], by name."""
+        count = int(self.label_rows.max()) + 1
+        return {each.name: each.masks(count)[:, self.label_rows] for each in self.mask_arrays}
 
 
-def read_archive(path: Path, label: str | None, labelled: bool) -> Archive:
-    """`label` names the array of labels. Unless `labelled`, labels and splits are not checked."""
-    roles = ROLES | ({"node_labels": label} if label else {})
-    wanted = {plain(name) for names in roles.values() for name in names.split()}
+def read_archive(path: Path, label: str | None) -> Archive:
+    """`label` names the array of labels, if it has none of the usual names."""
+    label = label or LABEL
+    roles = ROLES if label == LABEL else ROLES | {"node_labels": role_key(label)}
+    wanted = {role_key(name) for names in roles.values() for name in names.split()}
     data = read_bytes(path)
     with parsing(path):
         arrays, names = (_load_mat if format_of(path) == ".mat" else _load_npz)(path, data, wanted)
-    by_key = {plain(name): name for name in arrays}
-    found = {}
-    for role, usual in roles.items():
-        if present := [by_key[key] for key in map(plain, usual.split()) if key in by_key]:
-            found[role] = present[0]
-    for role in ("edges", "node_labels")[: 1 + labelled]:
-        if role not in found:
-            raise InputError(
-                f"{path} has no array {listing(roles[role].split(), 4)}. It holds {listing(names)}."
-            )
-    masks = [name for name in arrays if mask_part(name) is not None]
-    if others := [name for name in names if name not in (*found.values(), *masks)]:
+    given = _by_role(path, arrays, roles)
+    if "edges" not in given:
+        usual = listing(roles["edges"].split(), 4)
+        raise InputError(f"{path} has no array {usual}. It holds {listing(names)}.")
+    masks = [Array(path, name, arrays[name]) for name in arrays if mask_part(name) is not None]
+    used = {array.name for array in (*given.values(), *masks)}
+    if others := [name for name in names if name not in used]:
         log.warning("%s: ignored the arrays %s", path, listing(others))
-    log.info("%s: read %s", path, ", ".join(f"{name} as {role}" for role, name in found.items()))
-    given = {role: Array(path, name, arrays[name]) for role, name in found.items()}
+    log.info("%s: read %s", path, ", ".join(f"{a.name} as {role}" for role, a in given.items()))
+
     count = _count_nodes(path, given)
     columns: dict[str, Any] = {"id": np.arange(count)}
-    if labelled:
-        columns |= given["node_labels"].labels(count)
-        columns |= {"split": given["split"].vector(count)} if "split" in given else {}
-    nodes = replace(typed_table(path, columns, "node"), row_numbers=np.arange(count))
+    columns |= {role: given[role].vector(count) for role in ("graph", "node_type") if role in given}
+    label_rows = np.arange(count)
+    if "graph" in given and "node_labels" in given and given["node_labels"].num_rows != count:
+        label_rows = np.unique(columns["graph"], return_inverse=True)[1]
+    for name, role in ((label, "node_labels"), ("split", "split")):
+        if role in given:
+            columns[name] = given[role].column(int(label_rows.max()) + 1).take(label_rows)
+
     # MATLAB counts from 1, but SciPy also writes .mat files.
     first = int(format_of(path) == ".mat" and given["edges"].counts_from_one(count))
-    edges = given["edges"].edges(
-        count, first, {k: v for k, v in given.items() if k in ("weight", "type", "edge_attr")}
+    extras: dict[str, Array] = {
+        role: given[role] for role in ("weight", "type", "edge_attr") if role in given
+    }
+    edges = given["edges"].edges(count, first, extras)
+    features = (
+        given["node_features"].features(np.arange(count)) if "node_features" in given else None
     )
-    features = given["node_features"].features(np.arange(count)) if "node_features" in given else []
-    parts = {name: Array(path, name, arrays[name]).masks(count) for name in masks if labelled}
-    if len({len(mask) for mask in parts.values()} - {1}) > 1:
-        raise InputError(f"{path}: {listing(parts)} hold different numbers of splits.")
-    return Archive(nodes, edges, features, list(combine_masks(path, parts)) if parts else [])
+    nodes = table_of_columns(path, columns, "node", first_row=0)
+    return Archive(nodes, edges, features, names, masks, label_rows)
+
+
+def _by_role(path: Path, arrays: dict[str, Any], roles: dict[str, str]) -> dict[str, Array]:
+    """An array has one role, and that of the labels comes first."""
+    unused = {role_key(name): name for name in arrays}
+    given = {}
+    for role in sorted(roles, key=lambda role: role != "node_labels"):
+        keys = [key for key in map(role_key, roles[role].split()) if key in unused]
+        if keys:
+            name = unused.pop(keys[0])
+            given[role] = Array(path, name, arrays[name])
+    return given
 
 
 def _count_nodes(path: Path, given: dict[str, Array]) -> int:
-    for role in ("node_labels", "node_features"):
-        if role in given:
-            shape = given[role].values.shape or (1,)
-            count = shape[-1] if role == "node_labels" and shape[0] == 1 else shape[0]
-            check_size(path, count, "nodes")
-            return count
-    if scipy.sparse.issparse(given["edges"].values):
-        check_size(path, given["edges"].values.shape[0], "nodes")
-        return given["edges"].values.shape[0]
-    raise InputError(f"{path} has no array 'node_features' or 'node_labels' to count the nodes by.")
+    if vector := given.get("graph") or given.get("node_labels"):
+        count = vector.num_rows
+    elif "node_features" in given:
+        count = (given["node_features"].values.shape or (1,))[0]
+    elif scipy.sparse.issparse(given["edges"].values):
+        count = given["edges"].values.shape[0]
+    else:
+        raise InputError(f"{path} has no array 'node_features' or 'node_labels' to count nodes by.")
+    if not count:
+        raise InputError(f"{path} has no nodes.")
+    check_size(path, count, "nodes")
+    return count
 
 
 def read_matrix(path: Path) -> Array:
@@ -121,7 +150,7 @@ def read_matrix(path: Path) -> Array:
 
 
 def _load_npz(path: Path, data: bytes, wanted: Collection[str] | None) -> tuple[dict, list[str]]:
-    """The arrays whose plain names are `wanted`, or are those of masks; and all names."""
+    """The arrays whose `role_key`s are `wanted`, or are those of masks; and all names."""
     arrays = {}
     with zipfile.ZipFile(BytesIO(data)) as archive:
         members = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
@@ -149,7 +178,7 @@ def _load_npz(path: Path, data: bytes, wanted: Collection[str] | None) -> tuple[
 
 
 def _is_wanted(name: str, wanted: Collection[str] | None) -> bool:
-    return wanted is None or plain(name) in wanted or mask_part(name) is not None
+    return wanted is None or role_key(name) in wanted or mask_part(name) is not None
 
 
 def _check_header(path: Path, name: str, file: Any) -> None:

@@ -5,16 +5,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import scipy.sparse
 from numpy.typing import NDArray
 
-from sheafpinn.data.files.columns import Numbers, matrix_features
-from sheafpinn.data.files.edges import EdgeRows
-from sheafpinn.data.files.given_splits import Masks
+from sheafpinn.data.files.edge_table import EdgeRows
+from sheafpinn.data.files.features import Numbers, matrix_features
 from sheafpinn.data.files.limits import check_size
-from sheafpinn.data.files.names import plain
 from sheafpinn.data.files.storage import format_of, parsing
-from sheafpinn.data.files.table import typed_table
+from sheafpinn.data.files.table import standard_array, table_of_columns
+from sheafpinn.data.names import role_key
+from sheafpinn.data.raw import Mask
 from sheafpinn.errors import InputError
 
 
@@ -38,7 +39,7 @@ class Array:
             matrix = scipy.sparse.coo_array(values)
             check_size(self.path, matrix.nnz, "edges")
             index = np.stack([matrix.row, matrix.col])
-            columns = {} if (matrix.data == 1).all() else {"weight": matrix.data.astype(np.float64)}
+            columns = {"weight": matrix.data.astype(np.float64)}
         else:
             index = self.pairs()
             self._refuse_strangers(count, first)
@@ -49,8 +50,8 @@ class Array:
                 vectors = array._numbers().reshape(size, -1).T
                 columns |= {f"edge_attr {k}": each for k, each in enumerate(vectors)}
             else:
-                columns[array.name] = array.vector(size)
-        table = replace(typed_table(self.path, columns, "edge"), row_numbers=np.arange(size))
+                columns[role] = array.vector(size)
+        table = replace(table_of_columns(self.path, columns, "edge"), row_numbers=np.arange(size))
         return EdgeRows(np.ascontiguousarray(index, np.int64), table)
 
     def pairs(self) -> NDArray[Any]:
@@ -61,7 +62,7 @@ class Array:
         if values.ndim != 2 or 2 not in values.shape:
             raise self._wrong_shape("[edges, 2], or [nodes, nodes]")
         check_size(self.path, values.size // 2, "edges")
-        by_row = values.shape[1] == 2 and (len(values) != 2 or plain(self.name) != "edgeindex")
+        by_row = values.shape[1] == 2 and (len(values) != 2 or role_key(self.name) != "edgeindex")
         return values.T if by_row else values
 
     def features(self, nodes: NDArray[np.int64]) -> list[Numbers]:
@@ -71,30 +72,35 @@ class Array:
         if matrix.ndim != 2 or matrix.shape[0] != len(nodes):
             raise self._wrong_shape(f"[{len(nodes)}, features]")
         check_size(self.path, matrix.shape[1], "features")
-        features = [replace(each, nodes=nodes[each.nodes]) for each in matrix_features(matrix)]
-        for feature in features:
-            for row in np.flatnonzero(np.isinf(feature.values))[:1]:
+        columns = matrix_features(matrix, [str(number) for number in range(matrix.shape[1])])
+        for column in columns:
+            is_infinite = np.isinf(column.values)
+            if is_infinite.any():
+                place = is_infinite.argmax()
                 raise InputError(
-                    f"{self.path}: {self.name}[{feature.nodes[row]}, {feature.name}] is "
-                    f"{feature.values[row]}, but must be finite, or NaN if missing."
+                    f"{self.path}: {self.name}[{column.owners[place]}, {column.name}] is "
+                    f"{column.values[place]}, but must be finite, or NaN if missing."
                 )
-        return features
+        return [replace(column, owners=nodes[column.owners]) for column in columns]
 
-    def labels(self, count: int) -> dict[str, NDArray[Any]]:
-        """Columns of labels: one from a vector or from one mark a node, else the array's own."""
+    @property
+    def num_rows(self) -> int:
+        """MATLAB saves a vector as a single row."""
+        shape = self.values.shape or (1,)
+        return shape[-1] if shape[0] == 1 else shape[0]
+
+    def column(self, count: int) -> pa.Array:
+        """A value for each of `count` rows or, from a matrix, a list of numbers for each."""
         if self.values.ndim != 2 or min(self.values.shape) == 1:
-            return {"label": self.vector(count)}
-        marks = scipy.sparse.csr_array(self._numbers())
-        marks.eliminate_zeros()
-        per_node = np.diff(marks.indptr)
-        if per_node.max() > 1 or (marks.data != 1).any():
-            check_size(self.path, marks.shape[1], "classes")
-            return {f"label {k}": each for k, each in enumerate(marks.toarray().astype(float).T)}
-        classes = np.full(count, np.nan)
-        classes[per_node == 1] = marks.indices
-        return {"label": classes}
+            return standard_array(self.vector(count))
+        if self.values.shape[0] != count:
+            raise self._wrong_shape(f"[{count}, columns]")
+        check_size(self.path, count * self.values.shape[1], "cells")
+        matrix = self._numbers()
+        items = (matrix.toarray() if scipy.sparse.issparse(matrix) else matrix).ravel()
+        return pa.FixedSizeListArray.from_arrays(standard_array(_native(items)), matrix.shape[1])
 
-    def masks(self, count: int) -> Masks:
+    def masks(self, count: int) -> Mask:
         """[splits, n], from booleans with the nodes along either axis, or from nodes' positions."""
         values = np.atleast_2d(self._numbers())
         is_mask = "mask" in self.name.lower() or (
@@ -120,7 +126,7 @@ class Array:
             raise self._wrong_shape(f"[{count}]")
         sparse = scipy.sparse.issparse(self.values)
         values = (self.values.toarray() if sparse else self._numbers("biufUS")).ravel()
-        return values.astype({"b": int, "f": float}.get(values.dtype.kind, values.dtype))
+        return _native(values)
 
     def counts_from_one(self, count: int) -> bool:
         if self.is_adjacency(count) or not self._numbers().size or self.values.min() < 1:
@@ -151,6 +157,12 @@ class Array:
         return InputError(f"{self.path}: {self.name} must have shape {wanted}, not {shape}.")
 
     def _refuse(self, bad: NDArray[np.bool_], problem: str) -> None:
-        for index in np.argwhere(bad)[:1].tolist():
+        if bad.any():
+            index = np.argwhere(bad)[0].tolist()
             value = self.values[tuple(index)]
             raise InputError(f"{self.path}: {self.name}{index} is {value}, {problem}.")
+
+
+def _native(values: NDArray[Any]) -> NDArray[Any]:
+    """In this machine's byte order, which Arrow needs, and with switches as 0 and 1."""
+    return values.astype(np.int8 if values.dtype == bool else values.dtype.newbyteorder("="))

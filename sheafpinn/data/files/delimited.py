@@ -1,13 +1,17 @@
-"""Delimited text as spreadsheets, Gephi and scripts save it."""
+"""Delimited text as spreadsheets, Gephi and scripts save it.
+
+The first rows show the separator and the header. Arrow then parses everything below it.
+"""
 
 import csv
-import logging
+import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from io import BytesIO, TextIOWrapper
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,69 +19,60 @@ import pyarrow.compute as pc
 import pyarrow.csv
 from numpy.typing import NDArray
 
+from sheafpinn.data.files.header import SAMPLE_ROWS, Head, Signs, find_head
 from sheafpinn.data.files.limits import LIMITS, check_size
-from sheafpinn.data.files.names import canonical, folded, listing
-from sheafpinn.data.files.table import Table, lengths
+from sheafpinn.data.files.table import Table, lengths, one_array
+from sheafpinn.data.names import listing
 from sheafpinn.errors import InputError
-
-log = logging.getLogger(__name__)
 
 # Earlier ones win a tie: a file with semicolons may hold as many decimal commas.
 DELIMITERS = "\t;,|"
-SAMPLE_ROWS = 200
-_SAMPLE_BYTES = 1 << 22
-_BLOCK_CELLS = 1 << 18
-
-Rows = Sequence[Sequence[str]]
-Records = Iterator[tuple[int, list[str]]]  # the non-empty rows, with their numbers
-# From the first non-empty rows: which one starts the table, and whether that one is a header.
-StartFinder = Callable[[Rows], tuple[int, bool]]
-_Grid = tuple[list[pa.StringArray], NDArray[np.int64]]
+_BLOCK_BYTES = 1 << 22
+_TAIL_BYTES = 1 << 12
+_LINE_END = re.compile(rb"\r\n?|\n")
 
 
-def read_delimited(path: Path, data: bytes, find_start: StartFinder, row_unit: str) -> Table:
+def read_delimited(path: Path, data: bytes, signs: Signs, row_unit: str) -> Table:
     """`row_unit` names the limit on rows."""
-    delimiter = _delimiter(data[:_SAMPLE_BYTES])
-    records = _records(path, data, delimiter)
-    header, above, records = _split_header(path, records, find_start)
-    # A spreadsheet may save a million empty rows below the data. They do not count.
-    end = len(data.rstrip(f"\r\n {delimiter}".encode()))
-    lines = (data.count(b"\n", 0, end) or data.count(b"\r", 0, end)) + 1
-    check_size(path, lines - above, row_unit)
-    if end > LIMITS["cells"]:
-        check_size(path, lines + data.count(delimiter.encode(), 0, end), "cells")
-    grid = _regular_grid(data, delimiter, len(header), above, lines)
-    return Table(path, header, *(grid or _grid(path, records, header, row_unit)), delimiter)
+    delimiter = _delimiter(data[:_BLOCK_BYTES])
+    sample = list(islice(_rows(path, data, delimiter), SAMPLE_ROWS))
+    head = find_head(path, sample, signs)
+    body = _body(data, delimiter, head.rows_above)
+    lines = (body.count(b"\n") or body.count(b"\r")) + 1
+    check_size(path, lines, row_unit)
+    if len(body) > LIMITS["cells"]:
+        check_size(path, lines + body.count(delimiter.encode()), "cells")
+    is_ascii = body.isascii()
+    if not is_ascii:
+        body.decode("utf-8")  # Its error names the cause, which Arrow's would not.
+
+    def check_quotes() -> None:
+        """Arrow would read an unclosed quotation mark as a cell of many lines."""
+        if b'"' in body:
+            for _ in _rows(path, data, delimiter):
+                pass
+
+    try:
+        arrays = _parse(body, delimiter, len(head.header))
+    except pa.ArrowInvalid:
+        check_quotes()
+        arrays = _parse_ragged(path, body, delimiter, head)
+    else:
+        if len(arrays[0]) != lines:
+            check_quotes()
+
+    if not is_ascii or any(each in body for each in {b" ", b"\t", b'"'} - {delimiter.encode()}):
+        arrays = [pc.utf8_trim_whitespace(array) for array in arrays]
+    filled = np.zeros(len(arrays[0]), bool)
+    for array in arrays:
+        filled |= lengths(array) > 0
+    if not filled.all():
+        arrays = [array.filter(filled) for array in arrays]
+    row_numbers = np.flatnonzero(filled) + head.rows_above + 1
+    return Table(path, head.header, arrays, row_numbers, delimiter)
 
 
-def read_records(path: Path, records: Records, find_start: StartFinder, row_unit: str) -> Table:
-    header, _, records = _split_header(path, records, find_start)
-    return Table(path, header, *_grid(path, records, header, row_unit))
-
-
-def _split_header(
-    path: Path, records: Records, find_start: StartFinder
-) -> tuple[list[str], int, Records]:
-    """The header, the number of rows above the data, and the data."""
-    sample = list(islice(records, SAMPLE_ROWS))
-    if not sample:
-        raise InputError(f"{path} is empty.")
-    start, has_header = find_start([row for _, row in sample])
-    number, row = sample[start]
-    if start:
-        log.info("%s: the table starts at row %d; skipped the text above it", path, number)
-    header = [canonical(name) if has_header else "" for name in row]
-    if len(header) == 2 and header[0] == header[1]:
-        header = ["", ""]  # Both ends of an edge may be called node_id.
-    if repeated := [key for key, uses in Counter(map(folded, header)).items() if key and uses > 1]:
-        raise InputError(
-            f"{path}, row {number}: the header names {listing(repeated)} more than once. "
-            "Give the table a header in which every column has a name of its own."
-        )
-    return header, number - (not has_header), chain(sample[start + has_header :], records)
-
-
-def _reader(data: bytes, delimiter: str, strict: bool = True) -> Iterator[list[str]]:
+def _reader(data: bytes, delimiter: str, strict: bool = True) -> Any:
     errors = "strict" if strict else "replace"
     text = TextIOWrapper(BytesIO(data), "utf-8-sig", errors, newline="")
     return csv.reader(text, delimiter=delimiter, skipinitialspace=True, strict=strict)
@@ -106,7 +101,8 @@ def _delimiter(sample: bytes) -> str:
     return " " if scores[" "] > 2 * scores[best] + 2 else best
 
 
-def _records(path: Path, data: bytes, delimiter: str) -> Records:
+def _rows(path: Path, data: bytes, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """The non-empty rows, with their numbers."""
     number = 0
     try:
         for number, row in enumerate(_reader(data, delimiter), 1):
@@ -120,60 +116,95 @@ def _records(path: Path, data: bytes, delimiter: str) -> Records:
         ) from None
 
 
-def _regular_grid(data: bytes, delimiter: str, width: int, above: int, lines: int) -> _Grid | None:
-    """Arrow is far faster than `_grid`, but needs one full row on each line."""
-    has_quotes = b'"' in data
-    padding = (b"  ", b"\n ") if delimiter == " " else (f'{delimiter} "'.encode(),) * has_quotes
-    if any(each in data for each in padding):
-        return None
+def _body(data: bytes, delimiter: str, rows_above: int) -> bytes:
+    """The lines from the first row of data to the last, without spaces in front of their cells."""
+    reader = _reader(data, delimiter)
+    for _ in range(rows_above):
+        next(reader)
+    line_ends = [found.end() for found in islice(_LINE_END.finditer(data), reader.line_num)]
+    if len(line_ends) < reader.line_num:
+        return b""
+    body = data[line_ends[-1] if line_ends else 0 : _end_of_data(data, delimiter)]
+
+    if delimiter == " ":
+        is_padded = body.startswith(b" ") or b"  " in body or b"\n " in body
+    else:
+        is_padded = b'"' in body and b' "' in body
+    if not is_padded:
+        return body
+    cell_start = rb'(?<![^%s\r\n])(?=[ "])' % re.escape(delimiter.encode())
+    return re.sub(cell_start + rb' *("(?:[^"]++|"")*+")?', rb"\1", body)
+
+
+def _end_of_data(data: bytes, delimiter: str) -> int:
+    """A spreadsheet may save a million empty rows below the last that holds anything."""
+    blank, end = f"\r\n {delimiter}".encode(), len(data)
+    while end and data[end - 1] in blank:
+        start = max(0, end - _TAIL_BYTES)
+        end = start + len(data[start:end].rstrip(blank))
+    line_end = _LINE_END.search(data, end)
+    return line_end.start() if line_end else len(data)
+
+
+def _parse(body: bytes, delimiter: str, width: int, on_ragged_row: Any = None) -> list[pa.Array]:
+    """A column of text for each cell of a row. An empty line gives empty cells."""
     names = [str(position) for position in range(width)]
+    table = pyarrow.csv.read_csv(
+        pa.BufferReader(body + b"\n" if len(body) < _BLOCK_BYTES else body),
+        # Threads would not know a row's number.
+        pyarrow.csv.ReadOptions(
+            column_names=names, block_size=_BLOCK_BYTES, use_threads=on_ragged_row is None
+        ),
+        pyarrow.csv.ParseOptions(
+            delimiter=delimiter,
+            ignore_empty_lines=False,
+            newlines_in_values=b'"' in body,
+            invalid_row_handler=on_ragged_row,
+        ),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+        ),
+    )
+    return [one_array(column) for column in table.columns]
+
+
+def _parse_ragged(path: Path, body: bytes, delimiter: str, head: Head) -> list[pa.Array]:
+    """A row may be blank, lack cells under no name, or end in empty cells of its own."""
+    width = len(head.header)
+    named = max((place for place, name in enumerate(head.header, 1) if name), default=0)
+    mended: dict[int, list[str]] = {}
+    errors: list[InputError] = []
+
+    def mend(row: Any) -> str:
+        cells = next(csv.reader([row.text], delimiter=delimiter), [])
+        is_short = len(cells) < named and any(map(str.strip, cells))
+        if is_short or any(map(str.strip, cells[width:])):
+            errors.append(_ragged_row(path, head.rows_above + row.number, cells, width))
+            return "error"
+        mended[row.number - 1] = (cells + [""] * width)[:width]
+        return "skip"
+
     try:
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(data),
-            pyarrow.csv.ReadOptions(
-                column_names=names, skip_rows_after_names=above, block_size=_SAMPLE_BYTES
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=delimiter, ignore_empty_lines=False, newlines_in_values=has_quotes
-            ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-        )
+        arrays = _parse(body, delimiter, width, mend)
     except pa.ArrowInvalid:
-        return None
-    cells = [column.combine_chunks() for column in table.columns]
-    if not data.isascii() or any(
-        space.encode() in data for space in " \t" if space != delimiter or has_quotes
-    ):
-        cells = [pc.utf8_trim_whitespace(column) for column in cells]
-    used = np.zeros(len(table), bool)
-    for column in cells:
-        used |= lengths(column) > 0
-    numbers = np.flatnonzero(used) + above + 1
-    if lines not in numbers[-1:]:
-        return None
-    return cells if used.all() else [column.filter(used) for column in cells], numbers
+        if errors:
+            raise errors[0] from None
+        raise
+    order = _merged_order(len(arrays[0]), list(mended))
+    extra = [pa.array([row[k] for row in mended.values()], pa.string()) for k in range(width)]
+    return [pa.concat_arrays(pair).take(order) for pair in zip(arrays, extra, strict=True)]
 
 
-def _grid(path: Path, records: Records, header: list[str], row_unit: str) -> _Grid:
-    width = len(header)
-    named = max((position + 1 for position, name in enumerate(header) if name), default=0)
-    blocks, numbers, count = [pa.array([], pa.string())], [np.empty(0, np.int64)], 0
-    while block := list(islice(records, _BLOCK_CELLS // width + 1)):
-        for number, row in block:
-            if len(row) == width:
-                continue
-            if len(row) < named or any(map(str.strip, row[width:])):
-                raise InputError(
-                    f"{path}, row {number}: {len(row)} cells ({listing(row, 4)}) in a table of "
-                    f"{width} columns. Give every row a cell for each column, and put quotation "
-                    "marks around a value that holds the separator."
-                )
-            row[:] = (row + [""] * width)[:width]
-        count += len(block)
-        check_size(path, count, row_unit)
-        check_size(path, count * width, "cells")
-        blocks.append(pa.array([cell for _, row in block for cell in row], pa.string()))
-        numbers.append(np.array([number for number, _ in block]))
-    cells = pc.utf8_trim_whitespace(pa.concat_arrays(blocks))
-    columns = [cells.take(np.arange(position, len(cells), width)) for position in range(width)]
-    return columns, np.concatenate(numbers)
+def _merged_order(count: int, places: list[int]) -> NDArray[np.int64]:
+    """Puts rows that follow `count` others back at their `places` among them."""
+    is_later = np.zeros(count + len(places), bool)
+    is_later[places] = True
+    return np.argsort(np.argsort(is_later, kind="stable"))
+
+
+def _ragged_row(path: Path, number: int, cells: list[str], width: int) -> InputError:
+    return InputError(
+        f"{path}, row {number}: {len(cells)} cells ({listing(cells, 4)}) in a table of {width} "
+        "columns. Give every row a cell for each column, and put quotation marks around a value "
+        "that holds the separator."
+    )

@@ -1,241 +1,243 @@
-"""Edges with their direction, weights and attributes."""
+"""The direction, weights, types and attributes of edges: their schema, and their values."""
 
-import logging
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
-from pathlib import Path
-from typing import Any
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
-import pyarrow.compute as pc
+import scipy.sparse
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
-from sheafpinn.data.files.columns import Feature, wide_features
-from sheafpinn.data.files.encoding import Rule, apply_rules, fit_rules, input_names
-from sheafpinn.data.files.ends import edge_start, find_ends
-from sheafpinn.data.files.formats import read_table
+from sheafpinn.data.files.contents import Contents
+from sheafpinn.data.files.edge_table import EdgeRows
+from sheafpinn.data.files.encoding import OF_EDGES, apply_rules, fit_rules
+from sheafpinn.data.files.ends import are_head_and_tail
+from sheafpinn.data.files.features import Feature, Field, absent_items, infer_feature, read_feature
 from sheafpinn.data.files.limits import check_size
-from sheafpinn.data.files.names import folded, listing, plain, quoted
-from sheafpinn.data.files.nodes import Nodes
-from sheafpinn.data.files.numerals import NumberReader
-from sheafpinn.data.files.request import AUTO, Kind, Request
-from sheafpinn.data.files.table import Table
+from sheafpinn.data.files.options import AUTO, Options
+from sheafpinn.data.files.schema import ColumnSchema, Role, Rule, Schema, TableSchema
+from sheafpinn.data.files.table import Column
+from sheafpinn.data.files.type_column import infer_types, read_types
+from sheafpinn.data.names import listing, quoted, role_key
 from sheafpinn.errors import InputError
-
-log = logging.getLogger(__name__)
+from sheafpinn.operators.edges import Edges, sum_repeats
 
 WEIGHT_NAMES = ("weight", "weights", "edgeweight", "edgeweights")
-TYPE_NAMES = ("type", "relation", "edgetype", "edgetypes", "relationtype")
-_DIRECTIONS = {"directed": 1, "undirected": 0, "mutual": 0}
-_SWITCH = {"true": 1, "1": 1, "yes": 1, "false": 0, "0": 0, "no": 0}
+TYPE_NAMES = ("type", "relation", "edgetype", "edgetypes", "relationtype", "predicate", "kind")
+_UNUSED = "not asked for in dataset.weight, edge_type or edge_features"
 
 
-@dataclass(frozen=True)
-class EdgeRequest:
-    """The user's settings for edges. Training settles each one, and saves the result."""
-
-    ends: Sequence[str] = ()
-    usual_ends: Sequence[str] = ()  # those of training, which a new table need not have
-    directed: bool | None = False
-    weight: str | None = None
-    features: Sequence[str] | None = ()
-    # Whether edges that the file calls undirected lead both ways in a directed graph.
-    mirror: bool = True
-    rules: Sequence[Rule] = ()
-    forms: dict[str, dict[str, Any]] = field(default_factory=dict)
+class Directedness(NamedTuple):
+    directed: bool
+    reason: str
+    mirror: bool = True  # as in `Schema`
 
 
-@dataclass(frozen=True, eq=False)
-class EdgeRows:
-    index: NDArray[np.int64]  # [2, rows]
-    table: Table  # the rows' other columns; a matrix or an archive may have none
-    ends: Sequence[int] = ()  # which of its columns hold the ends
+def infer_direction(rows: EdgeRows, asked: bool | None) -> Directedness:
+    declared = rows.direction
+    if asked is not None:
+        # dataset.directed=true overrules a table that calls all its edges undirected.
+        overrules = asked and declared and not declared.is_directed.any() and not rows.is_graph_file
+        return Directedness(asked, "dataset.directed says so", mirror=not overrules)
+    if declared:
+        return Directedness(bool(declared.is_directed.any()), "the file declares it")
+    if _are_triples(rows):
+        return Directedness(True, "the rows are head, relation and tail")
+    return Directedness(False, "neither the file nor dataset.directed gives one")
 
 
-def read_edge_table(path: Path, nodes: Nodes, wanted: EdgeRequest) -> EdgeRows:
-    if wanted.ends and (len(wanted.ends) != 2 or wanted.ends[0] == wanted.ends[1]):
-        raise InputError("dataset.ends takes two columns, as in dataset.ends=[payer,payee].")
-    names = [str(name) for name in wanted.ends or wanted.usual_ends]
-    table = read_table(path, partial(edge_start, path, nodes, names), "edges")
-    if wanted.ends or (names and _has_ends(table, names)):
-        ends = [table.require(name, "ends") for name in names]
-    else:
-        named = (wanted.weight or "", *(wanted.features or ()))
-        ends = find_ends(table, nodes, [table.find(name) for name in named])
-    header = "" if any(table.header) else ", no header"
-    log.info("%s: edge ends in %s%s", path, listing(table.names[end] for end in ends), header)
-    return join_ends(_name_networkx_column(table), ends, nodes)
+def _are_triples(rows: EdgeRows) -> bool:
+    if rows.unnamed_relation:
+        place = rows.table.columns.index
+        return place(rows.unnamed_relation) < max(map(place, rows.ends))
+    return are_head_and_tail(rows.ends) and rows.table.find(*TYPE_NAMES) is not None
 
 
-def _name_networkx_column(table: Table) -> Table:
-    """`write_edgelist` ends each line with a dictionary, which spaces cut in two: {'weight': 3}."""
-    keys = table.column(2).values if table.header == [""] * 4 else []
-    if len(keys) != 1 or not (key := re.fullmatch(r"\{'(.+)':", keys[0])):
-        return table
-    cells = [*table.cells[:2], pc.utf8_trim(table.cells[3], "'}")]
-    return replace(table, header=["1", "2", key[1]], cells=cells)
-
-
-def _has_ends(table: Table, names: Sequence[str]) -> bool:
-    found = [table.find(name) for name in names]
-    # Beside a header, a column without a name is pandas' index.
-    return all(k is not None and (table.header[k] or not any(table.header)) for k in found)
-
-
-def join_ends(table: Table, ends: Sequence[int], nodes: Nodes) -> EdgeRows:
-    return EdgeRows(np.stack([nodes.positions(table.column(end)) for end in ends]), table, ends)
-
-
-def edge_fields(
-    rows: EdgeRows, wanted: EdgeRequest, request: Request
-) -> tuple[dict[str, Any], EdgeRequest]:
-    """The arguments of `make_graph` that describe edges, and what was decided about them."""
-    table, index = rows.table, rows.index
-    request = replace(request, forms=wanted.forms)
-    used = {*rows.ends, *map(table.find, request.ignore)}
-    declaring, is_directed = _declared_direction(table)
-    used.add(declaring)
-    directed = bool(is_directed.any()) if wanted.directed is None else wanted.directed
-
-    weight = None
-    if wanted.weight == AUTO:
-        weighing = table.find(*WEIGHT_NAMES)
-        weighing = weighing if weighing not in used and weighing in table.filled() else None
-    else:
-        weighing = _require(table, wanted.weight, "weight", request)
-    if weighing is not None:
-        weight = _weights(NumberReader(table, request), weighing)
-        if not request.trained and (weight == 1).all():
-            log.info("%s: every weight is 1, which is the same as none", table.path)
-            used.add(weighing)
-            weight = weighing = None
-
-    positions: list[int | None]
-    if wanted.features is None:
-        positions = [k for k in map(table.find, TYPE_NAMES) if k not in used]
-        positions += [k for k, name in enumerate(table.names) if name.startswith("edge_attr")]
-    else:
-        positions = [_require(table, name, "edge_features", request) for name in wanted.features]
-    columns = [k for k in dict.fromkeys(positions) if k is not None]
-    attr, rules = _attributes(table, columns, wanted, request)
-    used.update([weighing, *columns])
-    if others := [table.names[k] for k in table.filled() if k not in used]:
-        remedy = "" if request.trained else "; dataset.weight and dataset.edge_features add columns"
-        log.info("%s: ignored %s%s", table.path, listing(others), remedy)
-
-    if weight is not None:
-        weight = _add_repeats(table.path, index, weight, attr)
-    # dataset.directed=true overrules a table, but networkx forgets which end came first.
-    overruled = wanted.directed and not is_directed.any() and table.row_word == "row"
-    mirror = wanted.mirror if request.trained else declaring is None or not overruled
-    if directed and mirror and not is_directed.all():
-        log.info("%s: %d undirected edges lead both ways", table.path, (~is_directed).sum())
-        index = np.hstack([index, index[::-1, ~is_directed]])
-        weight = None if weight is None else np.r_[weight, weight[~is_directed]]
-        attr = None if attr is None else np.r_[attr, attr[~is_directed]]
-    fields = {
-        "edge_index": torch.from_numpy(index),
-        "directed": directed,
-        "edge_weight": None if weight is None else torch.from_numpy(weight),
-        "edge_attr": None if attr is None else torch.from_numpy(attr),
-        "edge_attr_names": input_names(rules),
+def infer_edges(contents: Contents, options: Options) -> TableSchema:
+    rows = contents.edges
+    columns = {
+        column: ColumnSchema(column.key, "ignored", _UNUSED) for column in rows.table.columns
     }
-    ruled = {rule["name"] for rule in rules}
-    names = [folded(name) for name in table.names]
-    return fields, EdgeRequest(
-        [],
-        [names[end] for end in rows.ends],
-        directed,
-        None if weighing is None else names[weighing],
-        [names[k] for k in columns if names[k] in ruled or request.form(names[k], "list")],
-        mirror,
-        rules,
-        wanted.forms,
+
+    def assign(column: Column, role: Role, reason: str) -> None:
+        columns[column] = ColumnSchema(column.key, role, reason)
+
+    for column in rows.table.columns:
+        if column.key in options.ignored:
+            assign(column, "ignored", "named in dataset.ignore")
+        elif column.empty.all():
+            assign(column, "ignored", "empty")
+    if rows.ends:
+        assign(rows.ends[0], "source", "it holds node ids")
+        assign(rows.ends[1], "target", "it holds node ids")
+    if rows.direction:
+        assign(rows.direction.column, "direction", "it says whether each edge is directed")
+
+    free = [column for column, schema in columns.items() if schema.reason == _UNUSED]
+    weight = _weight_column(rows, options, free)
+    if weight:
+        mark = contents.edge_reader.numbers(weight).mark
+        reason = "its name says so" if options.weight == AUTO else "dataset.weight names it"
+        columns[weight] = ColumnSchema(weight.key, "weight", reason, "number", mark)
+    described, rules = _infer_attributes(contents, options, [c for c in free if c is not weight])
+    columns |= described
+
+    schema = TableSchema(list(columns.values()), rules)
+    if weight and _all_weigh_one(contents, schema, weight):
+        assign(weight, "ignored", "every weight is 1, which is the same as none")
+    return TableSchema(list(columns.values()), rules)
+
+
+def _weight_column(rows: EdgeRows, options: Options, free: Sequence[Column]) -> Column | None:
+    if options.weight != AUTO:
+        return rows.table.require(options.weight, "weight") if options.weight else None
+    return next((column for column in map(rows.table.find, WEIGHT_NAMES) if column in free), None)
+
+
+def _all_weigh_one(contents: Contents, schema: TableSchema, weight: Column) -> bool:
+    """Even when repeated rows are summed."""
+    if (contents.edge_reader.numbers(weight).values != 1).any():
+        return False
+    edges = sum_repeats(_edge_values(contents, schema), len(contents.nodes))
+    assert edges.weight is not None
+    is_loop = edges.ends[0] == edges.ends[1]
+    return bool((is_loop | (edges.weight == 1)).all())
+
+
+def _infer_attributes(
+    contents: Contents, options: Options, free: Sequence[Column]
+) -> tuple[dict[Column, ColumnSchema], list[Rule]]:
+    """The type and the other attributes, and the rules that encode those."""
+    rows, table = contents.edges, contents.edges.table
+    if options.edge_features is None:
+        usual = [*map(table.find, TYPE_NAMES), rows.unnamed_relation]
+        usual += [column for column in table.columns if column.name.startswith("edge_attr")]
+        chosen = [column for column in usual if column and column in free]
+    else:
+        chosen = [table.require(name, "edge_features") for name in options.edge_features]
+
+    schemas: dict[Column, ColumnSchema] = {}
+    for column in dict.fromkeys(chosen):
+        is_type = role_key(column.name) in TYPE_NAMES or column is rows.unnamed_relation
+        kind = options.kinds.get(column.key, "category" if is_type else None)
+        inferred = infer_feature(_field(contents, column), kind, is_chosen=True)
+        if inferred.role == "feature":
+            reason = (
+                "its name says so"
+                if options.edge_features is None
+                else "dataset.edge_features names it"
+            )
+            inferred = replace(inferred, role="attribute", reason=reason)
+        schemas[column] = inferred
+
+    categorical = [column for column, schema in schemas.items() if schema.kind == "category"]
+    if options.edge_type not in (AUTO, None):
+        typing = table.require(str(options.edge_type), "edge_type")
+        schemas[typing] = infer_types(typing, "type", "dataset.edge_type names it")
+    elif options.edge_type == AUTO and categorical:
+        typing = min(categorical, key=lambda column: role_key(column.name) not in TYPE_NAMES)
+        is_unnamed = typing is rows.unnamed_relation
+        reason = "it stands where a relation does" if is_unnamed else schemas[typing].reason
+        schemas[typing] = infer_types(typing, "type", reason)
+    elif options.edge_features is None:
+        schemas = {column: each for column, each in schemas.items() if column not in categorical}
+
+    rules: list[Rule] = []
+    for column, schema in list(schemas.items()):
+        if schema.role == "attribute":
+            own = fit_rules(read_feature(_field(contents, column), schema), len(table), OF_EDGES)
+            rules += own
+            if not own:
+                schemas[column] = ColumnSchema(column.key, "ignored", "constant")
+    return schemas, sorted(rules, key=lambda rule: rule.name)
+
+
+def read_edges(contents: Contents, schema: Schema) -> tuple[Edges, NDArray[np.bool_] | None]:
+    """The edges as they are listed, and which of them lead both ways in a directed graph."""
+    edges = _edge_values(contents, schema.edges)
+    declared = contents.edges.direction
+    if not (schema.directed and schema.mirror and declared) or declared.is_directed.all():
+        return edges, None
+    return edges, ~declared.is_directed
+
+
+def real_links(contents: Contents, schema: TableSchema) -> NDArray[np.int64]:
+    """The ends [2, E] of the rows that join two nodes, with a weight other than 0."""
+    index = contents.edges.index
+    is_real = index[0] != index[1]
+    if weighing := schema.only("weight"):
+        is_real &= _weights(contents, _locate(contents.edges, weighing)).numpy() > 0
+    return index if is_real.all() else index.compress(is_real, axis=1)
+
+
+def _edge_values(contents: Contents, schema: TableSchema) -> Edges:
+    weight = edge_type = None
+    if weighing := schema.only("weight"):
+        weight = _weights(contents, _locate(contents.edges, weighing))
+    if typing := schema.only("type"):
+        edge_type = _types(_locate(contents.edges, typing), typing)
+    ends = torch.from_numpy(contents.edges.index)
+    return Edges(ends, weight, _attributes(contents, schema), edge_type)
+
+
+def _locate(rows: EdgeRows, schema: ColumnSchema) -> Column:
+    """A new file may call a weight or a type by another of their usual names."""
+    key = role_key(schema.name)
+    candidates = [rows.table.find(schema.name), rows.table.find(key)]
+    if schema.role == "weight" and key in WEIGHT_NAMES:
+        candidates += map(rows.table.find, WEIGHT_NAMES)
+    if key in TYPE_NAMES or (schema.role == "type" and key.isdigit()):
+        candidates += [*map(rows.table.find, TYPE_NAMES), rows.unnamed_relation]
+    taken = [*rows.ends, rows.direction.column] if rows.direction else rows.ends
+    for column in candidates:
+        if column and column not in taken:
+            return column
+    raise InputError(
+        f"{rows.table.path} lacks the edge column {quoted(schema.name)}, which the model was "
+        "trained on."
     )
 
 
-def _require(table: Table, name: str | None, setting: str, request: Request) -> int | None:
-    if name is None:
-        return None
-    if not request.trained:
-        return table.require(name, setting)
-    usual = next((names for names in (WEIGHT_NAMES, TYPE_NAMES) if plain(name) in names), ())
-    position = table.find(name, plain(name), *usual)
-    if position is None:
-        raise InputError(
-            f"{table.path} lacks the edge column {quoted(name)}, which the model was trained on."
-        )
-    return position
+def _field(contents: Contents, column: Column) -> Field:
+    count = len(column.table)
+    return Field(column, np.arange(count), count, contents.edge_reader)
 
 
-def _declared_direction(table: Table) -> tuple[int | None, NDArray[np.bool_]]:
-    """The column that says whether each edge is directed, as Gephi's `Type` does, and its rows."""
-    for name, words in (("directed", _SWITCH), ("type", _DIRECTIONS), ("direction", _DIRECTIONS)):
-        if (position := table.find(name)) is not None:
-            column = table.column(position)
-            said = {cell: words.get(folded(cell), -1) for cell in column.values if cell}
-            if said and min(said.values()) >= 0:
-                # An empty cell follows the others.
-                said[""] = max(said.values())
-                return position, column.lookup(said.__getitem__) > 0
-    return None, np.zeros(0, bool)
-
-
-def _weights(reader: NumberReader, position: int) -> NDArray[np.float64]:
-    column = reader.table.column(position)
+def _weights(contents: Contents, column: Column) -> Tensor:
     remedy = "Correct it, or train without weights: dataset.weight=null."
-    weights = reader.require(column, remedy)
+    weights = contents.edge_reader.numbers(column).finite(column, remedy)
     column.refuse(np.isnan(weights), f"is a missing weight. {remedy}")
     column.refuse(
         weights < 0,
         f"is a negative weight. {remedy} Signed values fit dataset.edge_features=[{column.name}].",
     )
     limits = np.finfo(np.float32)
-    extreme = (weights > limits.max) | ((weights > 0) & (weights < limits.tiny))
-    column.refuse(extreme, "is beyond the range of float32. Rescale the weights.")
-    log.info("%s: weights in %s", reader.table.path, quoted(column.name))
-    return weights
+    is_extreme = (weights > limits.max) | ((weights > 0) & (weights < limits.tiny))
+    column.refuse(is_extreme, "is beyond the range of float32. Rescale the weights.")
+    return torch.tensor(weights)
 
 
-def _attributes(
-    table: Table, columns: Sequence[int], wanted: EdgeRequest, request: Request
-) -> tuple[NDArray[np.float32] | None, Sequence[Rule]]:
-    kinds: dict[str, Kind] = {rule["name"]: rule["kind"] for rule in wanted.rules}
-    if request.trained:
-        # The model's names for the columns, such as `type` for Neo4j's `:TYPE`.
-        renamed = dict(zip(columns, wanted.features or (), strict=True))
-        table = replace(table, header=[renamed.get(k, name) for k, name in enumerate(table.header)])
-    else:
-        types = (name for name in table.names if plain(name) in TYPE_NAMES)
-        kinds = dict.fromkeys(map(folded, types), "categorical")
-        kinds |= request.kinds
-    reader, count = NumberReader(table, replace(request, kinds=kinds)), len(table)
-    features: list[Feature] = [
-        *wide_features(reader, columns, np.arange(count), count, chosen=True)
-    ]
-    rules = wanted.rules if request.trained else fit_rules(features, count, of_edges=True)
-    if not rules:
-        return None, []
-    check_size(table.path, count * len(input_names(rules)), "cells")
-    return apply_rules(rules, features, count).toarray(), rules
+def _types(column: Column, schema: ColumnSchema) -> Tensor:
+    types = read_types(column, schema)
+    if len(types) and types.max() < 0:
+        raise InputError(
+            f"{column.table.path}: no edge has a type that the model knows. Column "
+            f"{quoted(column.name)} holds {listing(column.values, 4)}, and the model was trained "
+            f"on {listing(schema.categories)}."
+        )
+    return types
 
 
-def _add_repeats(
-    path: Path, index: NDArray[np.int64], weight: NDArray[np.float64], attr: NDArray | None
-) -> NDArray[np.float64]:
-    """Rows for the same edge, such as one for each payment, all get the sum of their weights."""
-    import pandas as pd
-
-    keys = index[0] << 32 | index[1]
-    ordered = np.sort(keys)
-    rows = pd.Series(keys).isin(ordered[1:][np.diff(ordered) == 0]).to_numpy()
-    by = [keys[rows], *([] if attr is None else attr[rows].T)]
-    groups = pd.Series(weight[rows]).groupby(by, sort=False)
-    if repeats := rows.sum() - groups.ngroups:
-        log.info("%s: %d rows repeat an edge; their weights are added to it", path, repeats)
-        weight = weight.copy()
-        weight[rows] = groups.transform("sum")
-    return weight
+def _attributes(contents: Contents, schema: TableSchema) -> Tensor | None:
+    if not schema.rules:
+        return None
+    table = contents.edges.table
+    check_size(table.path, len(table) * len(schema.inputs), "cells")
+    features: list[Feature] = []
+    for each in schema.having("attribute"):
+        features += read_feature(_field(contents, _locate(contents.edges, each)), each)
+    features += absent_items(features, schema.rules, schema.having("attribute"))
+    matrix = apply_rules(schema.rules, features, len(table))
+    return torch.from_numpy(matrix.toarray() if scipy.sparse.issparse(matrix) else matrix)

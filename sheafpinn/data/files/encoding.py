@@ -2,105 +2,70 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
 
-from sheafpinn.data.files.columns import Categories, Feature, Numbers
-from sheafpinn.data.files.names import listing, loose, quoted, regroup, usual_spellings
+from sheafpinn.data.files.features import Categories, Feature, Numbers
+from sheafpinn.data.files.schema import CategoryRule, NumericRule, Rule
+from sheafpinn.data.graph import SPARSE_DENSITY
+from sheafpinn.data.names import category_finder, listing, merged_spellings, quoted
 from sheafpinn.errors import InputError
 
 log = logging.getLogger(__name__)
 
-Rule = dict[str, Any]  # plain JSON values
-MAX_CATEGORIES = 1000
-# Edge attributes are a dense matrix with a row for each edge.
-MAX_EDGE_CATEGORIES = 64
 # A column whose largest magnitude is this many times its median one is compressed by asinh.
 HEAVY_TAIL = 100
 MAX_SCALED = 1e6
 
 
-def fit_rules(features: Sequence[Feature], num_nodes: int, of_edges: bool = False) -> list[Rule]:
-    """A rule for each feature that varies, by name, so that the columns' order never matters.
+class CategoryLimits(NamedTuple):
+    fewest_rows: int
+    most_categories: int
 
-    With `of_edges`, the rows that this module calls nodes are edges.
+
+# A value on one node only would name that node.
+OF_NODES = CategoryLimits(2, 1000)
+# Edge attributes are a dense matrix with a row for each edge. Types have no such limit.
+OF_EDGES = CategoryLimits(1, 64)
+
+
+def fit_rules(features: Sequence[Feature], count: int, limits: CategoryLimits) -> list[Rule]:
+    """A rule for each feature that varies over `count` nodes or edges.
+
+    They are sorted by name, so that the order of the columns never matters.
     """
-    subject = "Edge features" if of_edges else "Features"
-    rules, constant, gaps = [], [], []
-    for feature in sorted(features, key=lambda feature: feature.name):
-        if isinstance(feature, Numbers):
-            rule = _numeric_rule(feature, num_nodes)
-            if rule and rule["flag_missing"]:
-                gaps.append(feature.name)
-        else:
-            rule = _categorical_rule(feature, num_nodes, of_edges)
-        if rule:
-            rules.append({"name": feature.name, **rule})
-        else:
-            constant.append(feature.name)
-    for kind in ("numeric", "categorical"):
-        if names := [rule["name"] for rule in rules if rule["kind"] == kind]:
-            log.info("%s used as %s: %s", subject, kind, listing(names))
-    if constant:
-        log.info("%s left out as constant: %s", subject, listing(constant))
-    if gaps:
-        log.info("Missing values take the mean and set a flag in: %s", listing(gaps))
-    return rules
+    rules: list[Rule | None] = [
+        _numeric_rule(each, count)
+        if isinstance(each, Numbers)
+        else _category_rule(each, count, limits)
+        for each in sorted(features, key=lambda feature: feature.name)
+    ]
+    return [rule for rule in rules if rule is not None]
 
 
-def input_names(rules: Sequence[Rule]) -> list[str]:
-    """The matrix's columns, such as `age`, `age=missing` and `city=Oslo`."""
-    names = []
-    for rule in rules:
-        names += [rule["name"]] if rule["kind"] == "numeric" else []
-        values = rule.get("categories", ["missing"] if rule.get("flag_missing") else [])
-        names += [f"{rule['name']}={value}" for value in values]
-    return names
-
-
-def apply_rules(
-    rules: Sequence[Rule], features: Sequence[Feature], num_nodes: int
-) -> scipy.sparse.csr_array:
-    """The matrix [nodes, inputs]. Every rule needs the feature of its name."""
-    by_name = {feature.name: feature for feature in features}
-    nodes, values, ends = [], [], [0]
-    for rule in rules:
-        feature = by_name[rule["name"]]
-        if isinstance(feature, Numbers):
-            inputs = _scale(rule, feature, num_nodes)
-        else:
-            inputs = _one_hot(rule, feature)
-        for input_nodes, input_values in inputs:
-            nodes.append(input_nodes.astype(np.int32))
-            values.append(input_values.astype(np.float32))
-            ends.append(ends[-1] + len(input_nodes))
-    stored = np.concatenate(values), np.concatenate(nodes), np.array(ends, np.int32)
-    return scipy.sparse.csc_array(stored, shape=(num_nodes, len(nodes))).tocsr()
-
-
-def _numeric_rule(feature: Numbers, num_nodes: int) -> Rule | None:
+def _numeric_rule(feature: Numbers, count: int) -> NumericRule | None:
     missing = np.isnan(feature.values)
-    present = num_nodes - int(missing.sum())
+    has_gaps, present = bool(missing.any()), count - int(missing.sum())
     # Sorted, so that rounding does not depend on the order of the rows.
-    nonzeros = np.sort(feature.values[~missing])
+    nonzeros = np.sort(feature.values[~missing & (feature.values != 0)])
     zeros = present - len(nonzeros)
-    constant = not len(nonzeros) or (not zeros and nonzeros[0] == nonzeros[-1])
-    if not present or (constant and not missing.any()):
-        return None
-    rule: Rule = {"kind": "numeric", "knee": None, "flag_missing": bool(missing.any())}
-    if constant:
+    if not len(nonzeros) or (not zeros and nonzeros[0] == nonzeros[-1]):
+        if not present or not has_gaps:
+            return None
         value = float(nonzeros[0]) if len(nonzeros) else 0.0
-        return rule | {"mean": value, "centre": value, "scale": abs(value) or 1.0}
+        return NumericRule(feature.name, value, value, abs(value) or 1.0, flag_missing=True)
+
     magnitudes = np.abs(nonzeros)
-    median = float(np.quantile(magnitudes, 0.5, method="lower"))
-    if magnitudes.max() / HEAVY_TAIL > median:
-        rule["knee"] = median
-        nonzeros = np.arcsinh(nonzeros / median)
+    middle = (len(magnitudes) - 1) // 2
+    median = float(np.partition(magnitudes, middle)[middle])
+    knee = median if magnitudes.max() / HEAVY_TAIL > median else None
+    if knee:
+        nonzeros = np.arcsinh(nonzeros / knee)
     # Squares of large values would overflow.
-    unit = np.abs(nonzeros).max()
+    unit = max(-nonzeros[0], nonzeros[-1])
     nonzeros = nonzeros / unit
     mean = nonzeros.sum() / present
     if zeros >= len(nonzeros):
@@ -108,53 +73,85 @@ def _numeric_rule(feature: Numbers, num_nodes: int) -> Rule | None:
         centre, variance = 0.0, np.mean(nonzeros**2)
     else:
         centre, variance = mean, (np.sum((nonzeros - mean) ** 2) + zeros * mean**2) / present
-    scaling = {"mean": mean, "centre": centre, "scale": np.sqrt(variance)}
-    return rule | {key: float(value * unit) for key, value in scaling.items()}
+    mean, centre, scale = (float(each * unit) for each in (mean, centre, np.sqrt(variance)))
+    return NumericRule(feature.name, mean, centre, scale, knee, has_gaps)
 
 
-def _scale(rule: Rule, feature: Numbers, num_nodes: int) -> Iterator[tuple[NDArray, NDArray]]:
-    nodes, given = feature.nodes, feature.values
-    if rule["centre"]:
-        nodes, given = np.arange(num_nodes), feature.dense(num_nodes)
+def _category_rule(feature: Categories, count: int, limits: CategoryLimits) -> CategoryRule | None:
+    tally = merged_spellings(feature.column.tally())
+    usable = [value for value, rows in tally.items() if limits.fewest_rows <= rows < count]
+    commonest = sorted(usable, key=lambda value: (-tally[value], value))[: limits.most_categories]
+    return CategoryRule(feature.name, sorted(commonest)) if commonest else None
+
+
+class _Input(NamedTuple):
+    """A column of the matrix, which is zero outside `rows`."""
+
+    rows: NDArray[np.int64]
+    values: NDArray[Any]
+
+
+def apply_rules(rules: Sequence[Rule], features: Sequence[Feature], count: int) -> Any:
+    """The matrix [count, inputs], dense or sparse. Every rule needs the feature of its name."""
+    by_name = {feature.name: feature for feature in features}
+    inputs: list[_Input] = []
+    for rule in rules:
+        feature = by_name[rule.name]
+        if isinstance(rule, NumericRule) and isinstance(feature, Numbers):
+            inputs += _scaled(rule, feature, count)
+        elif isinstance(rule, CategoryRule) and isinstance(feature, Categories):
+            inputs += _indicators(rule, feature)
+        else:
+            raise InputError(
+                f"The model was trained on {quoted(rule.name)} as categories, and this file holds "
+                "numbers only. Give it a column of its own in a table."
+            )
+    sizes = [len(each.rows) for each in inputs]
+    if sum(sizes) >= SPARSE_DENSITY * count * len(inputs):
+        transposed = np.zeros((len(inputs), count), np.float32)
+        for column, (rows, values) in zip(transposed, inputs, strict=True):
+            column[rows] = values
+        return np.ascontiguousarray(transposed.T)
+    all_rows = np.concatenate([each.rows for each in inputs], dtype=np.int32, casting="unsafe")
+    all_values = np.concatenate([each.values for each in inputs])
+    starts = np.cumsum([0, *sizes]).astype(np.int32)
+    return scipy.sparse.csc_array((all_values, all_rows, starts), (count, len(inputs))).tocsr()
+
+
+def _scaled(rule: NumericRule, feature: Numbers, count: int) -> Iterator[_Input]:
+    rows, given = feature.owners, feature.values
+    if rule.centre and len(rows) < count:
+        rows, given = np.arange(count), feature.dense(count)
     missing = np.isnan(given)
-    values = np.arcsinh(given / rule["knee"]) if rule["knee"] else given
-    values = (np.where(missing, rule["mean"], values) - rule["centre"]) / rule["scale"]
-    wild = ~(np.abs(values) <= MAX_SCALED)
-    if wild.any():
+    values = np.arcsinh(given / rule.knee) if rule.knee else given
+    if missing.any():
+        values = np.where(missing, rule.mean, values)
+    values = (values - rule.centre) / rule.scale
+    is_wild = ~(np.abs(values) <= MAX_SCALED)
+    if is_wild.any():
         raise InputError(
-            f"Feature {quoted(feature.name)} holds {given[wild.argmax()]:g}, far outside the "
+            f"Feature {quoted(feature.name)} holds {given[is_wild.argmax()]:g}, far outside the "
             "values that the model was trained on. Check its unit."
         )
-    yield nodes, values
-    if rule["flag_missing"]:
-        yield nodes[missing], np.ones(missing.sum())
+    # Adding 0 turns −0 into 0, so that dense and sparse files give the same bytes.
+    yield _Input(rows, values.astype(np.float32) + 0)
+    if rule.flag_missing:
+        yield _marks(rows[missing])
     elif missing.any():
         log.info("%s: %d missing values take the saved mean", quoted(feature.name), missing.sum())
 
 
-def _categorical_rule(feature: Categories, num_nodes: int, of_edges: bool) -> Rule | None:
-    spellings = feature.column.tally()
-    tally = regroup(spellings, usual_spellings(spellings))
-    # A value on one node only would name that node.
-    least, most = (1, MAX_EDGE_CATEGORIES) if of_edges else (2, MAX_CATEGORIES)
-    common = sorted((-count, value) for value, count in tally.items() if least <= count < num_nodes)
-    categories = sorted(value for _, value in common[:most])
-    return {"kind": "categorical", "categories": categories} if categories else None
+def _indicators(rule: CategoryRule, feature: Categories) -> Iterator[_Input]:
+    place_of = category_finder(rule.categories)
+    if others := [value for value in feature.column.tally() if place_of(value) < 0]:
+        name = quoted(feature.name)
+        log.info("%s: rare or new values set no indicator: %s", name, listing(others))
+    places = feature.column.lookup(place_of)
+    order = np.argsort(places, kind="stable")
+    starts = np.searchsorted(places[order], np.arange(len(rule.categories)))
+    for rows in np.split(feature.owners[order], starts)[1:]:
+        yield _marks(rows)
 
 
-def _one_hot(rule: Rule, feature: Categories) -> Iterator[tuple[NDArray, NDArray]]:
-    exact = {value: number for number, value in enumerate(rule["categories"])}
-    similar = {loose(value): number for value, number in exact.items() if loose(value)}
-
-    def number_of(value: str) -> int:
-        return exact.get(value, similar.get(loose(value), -1))
-
-    if others := [value for value in feature.column.tally() if number_of(value) < 0]:
-        log.info(
-            "%s: rare or new values set no indicator: %s", quoted(feature.name), listing(others)
-        )
-    numbers = feature.column.lookup(number_of)
-    order = np.argsort(numbers, kind="stable")
-    starts = np.searchsorted(numbers[order], np.arange(len(exact)))
-    for nodes in np.split(feature.nodes[order], starts)[1:]:
-        yield nodes, np.ones(len(nodes))
+def _marks(rows: NDArray[np.int64]) -> _Input:
+    return _Input(rows, np.ones(len(rows), np.float32))

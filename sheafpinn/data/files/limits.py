@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from sheafpinn.data.task_choice import MOST_CLASSES
 from sheafpinn.errors import InputError
 
 # Libraries turn every item of these formats into a Python object, of ten times its size or more.
@@ -13,7 +14,8 @@ LIMITS = {
     "nodes": 2_000_000,
     "edges": 20_000_000,
     "features": 100_000,
-    "classes": 200,
+    "classes": MOST_CLASSES,
+    "types": 100_000,
 }
 
 

@@ -1,37 +1,37 @@
-"""`dataset=files`: a user's tables, graph file or archive as a `Graph`."""
+"""`dataset=files`: a user's tables, graph file or archive as a `Graph`.
+
+Training opens the files, infers a schema and reads by it. Prediction reads by the saved schema.
+"""
 
 import logging
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
-import torch
 from annotated_types import Ge, Le
-from numpy.typing import NDArray
+from torch import Tensor
 
-from sheafpinn.data.files.edges import EdgeRequest, edge_fields
-from sheafpinn.data.files.given_splits import is_split_name, take_splits
-from sheafpinn.data.files.graph_column import GraphColumn
-from sheafpinn.data.files.inputs import Encoding, fit_inputs, saved_inputs
-from sheafpinn.data.files.join import Contents, Features, Files, read_features
-from sheafpinn.data.files.label_kinds import read_targets
-from sheafpinn.data.files.labels import find_label
-from sheafpinn.data.files.leaks import without_label_copies
-from sheafpinn.data.files.names import folded, listing, quoted
-from sheafpinn.data.files.request import AUTO, DateOrder, DecimalMark, Kind, Request
-from sheafpinn.data.files.table import Column
-from sheafpinn.data.graph import READING, UNLABELLED, Graph, Metric, make_graph
-from sheafpinn.data.splits import make_splits
-from sheafpinn.data.targets import TaskChoice, implied
-from sheafpinn.errors import InputError
+from sheafpinn.data.files.contents import Contents, Hints, open_files
+from sheafpinn.data.files.edges import read_edges
+from sheafpinn.data.files.features import Feature, read_feature
+from sheafpinn.data.files.given_splits import array_splits, read_splits
+from sheafpinn.data.files.graph_column import Groups
+from sheafpinn.data.files.infer import infer
+from sheafpinn.data.files.inputs import read_inputs
+from sheafpinn.data.files.labels import read_labels
+from sheafpinn.data.files.limits import check_size
+from sheafpinn.data.files.options import AUTO, DateOrder, DecimalMark, Files, Layout, Options
+from sheafpinn.data.files.schema import Schema
+from sheafpinn.data.files.type_column import read_types
+from sheafpinn.data.graph import Graph, Metric
+from sheafpinn.data.names import folded, listing
+from sheafpinn.data.prepare import prepare, prepare_unlabelled
+from sheafpinn.data.raw import RawGraph, Split
+from sheafpinn.data.task_choice import TaskChoice, implied_task
 
 log = logging.getLogger(__name__)
-
-READING_VERSION = 1
-# Encodings of 0.2.0 and before say nothing of reading. Their edges are the bare pairs.
-_FIRST_READING = {"version": 1, "forms": {}, "edges": {"usual_ends": ["1", "2"]}}
 
 
 def read_files(
@@ -55,66 +55,34 @@ def read_files(
     date_order: DateOrder | None = None,
     task: TaskChoice = "auto",
     graph: str | None = AUTO,
+    edge_type: str | None = AUTO,
+    node_type: str | None = AUTO,
 ) -> Graph:
-    """Read a graph to train on, and fit the encoding of its features."""
-    kinds: dict[str, Kind] = {folded(name): "numeric" for name in numeric}
-    kinds |= {folded(name): "categorical" for name in categorical}
-    request = Request(kinds, [folded(name) for name in ignore], decimal, date_order)
-    wanted = EdgeRequest(ends, (), directed, weight, edge_features)
-    named = [label] if isinstance(label, str) else label or []
-    contents = Files(nodes, edges, features, path).read(
-        id, next(iter(named), None), wanted, request
+    """Read a graph to train on. Its `schema` says what became of each column."""
+    options = Options(
+        label=[label] if isinstance(label, str) else label or [],
+        task=implied_task(task, metric),
+        unlabelled=unlabelled,
+        graph=graph,
+        node_type=node_type,
+        numeric=numeric,
+        categorical=categorical,
+        ignore=ignore,
+        positions=positions,
+        directed=directed,
+        weight=weight,
+        edge_type=edge_type,
+        edge_features=edge_features,
     )
-    table, is_archive = contents.nodes.table, contents.matrix is not None
-
-    columns = _label_columns(contents, named)
-    task = implied(task, metric)
-    if is_archive and unlabelled is None and task != "regression":
-        values = {value for column in columns for value in column.values}
-        if "0" in values and {value for value in values if value.startswith("-")} <= {"-1"}:
-            unlabelled = ["-1"]
-    labels = read_targets(columns, task, unlabelled, request)
-    roles = {"id": contents.nodes.ids, "label": columns[0]}
-    roles |= {f"label {k}": each for k, each in enumerate(columns) if k}
-    taken = {*(folded(each.name) for each in roles.values()), *kinds, *request.ignore}
-    groups = GraphColumn.find(table, graph, taken, labels)
-    roles |= {"graph": groups.column} if groups else {}
-    names = {role: folded(each.name) for role, each in roles.items()}
-    log.info(
-        "%s: ids in %s, labels in %s",
-        *(table.path, quoted(names["id"]), listing(folded(each.name) for each in columns)),
-    )
-
-    found = read_features(contents, request, names.values())
-    _check_named_columns(contents, found, request)
-    labelled = labels.strata != UNLABELLED
-    splits, found.found = take_splits(table.path, found.found, labelled, kinds)
-    given = np.stack(contents.masks + splits) if contents.masks + splits else None
-    fields, decided = edge_fields(contents.edges, wanted, request)
-    targets, of_row = labels, np.arange(len(labelled))
-    if groups:
-        fields |= groups.fields(contents.edges)
-        targets, of_row, positions = groups.labels(labels), groups.batch, 0
-        given = None if given is None else groups.masks(given)
-    fields |= targets.fields(metric)
-    masks, protocol = make_splits(table.path, targets, given, "graph" if groups else "node")
-    # The labels of the user's test nodes decide nothing.
-    seen = labelled if given is None else labelled & ~masks[0, 2, of_row]
-    found.found = without_label_copies(found.found, labels, seen, kinds)
-
-    x, encoding = fit_inputs(contents.nodes, found, _links(contents, fields), positions)
-    encoding |= {
-        "column_names": {} if is_archive else names,
-        "num_columns": len(found.found if contents.matrix is None else contents.matrix),
-        READING: {"version": READING_VERSION, "forms": request.forms, "edges": asdict(decided)},
-    }
-    ids = contents.nodes.ids.cells.to_pylist()
-    made = make_graph(x, masks=torch.from_numpy(masks), protocol=protocol, node_ids=ids, **fields)
-    return replace(made, encoding=encoding | {"inputs_hash": _inputs_hash(made)})
+    layout = Layout(id, ends, decimal, date_order)
+    contents = open_files(Files(nodes, edges, features, path), layout, Hints.of_options(options))
+    prepared = prepare(read(contents, infer(contents, options)), task, metric)
+    check_size(contents.path, prepared.num_classes, "classes")
+    return prepared
 
 
 def read_new_graph(
-    encoding: Encoding,
+    schema: Schema,
     class_names: Sequence[str],
     nodes: Path | None = None,
     edges: Path | None = None,
@@ -127,96 +95,107 @@ def read_new_graph(
     graph: str | None = AUTO,
 ) -> Graph:
     """Read a graph to label, as training read its own. Labels and splits are not read."""
-    reading = encoding.get(READING, _FIRST_READING)
-    if reading["version"] > READING_VERSION:
-        raise InputError("A later version of sheafpinn trained this model. Upgrade sheafpinn.")
-    rules = [] if encoding["structure"] else encoding["rules"]
-    kinds = {rule["name"]: rule["kind"] for rule in rules}
-    request = Request(kinds, (), decimal, date_order, trained=True, forms=reading["forms"])
-    wanted = EdgeRequest(**reading["edges"] | {"ends": ends})
-    names = {"id": "id", "label": "label"} | encoding["column_names"]
-    # An id column without a name was the first.
-    usual_ids = (names["id"], "id") if names["id"] not in ("", "#1") else ("id", "#1")
-    label = names["label"] if encoding["column_names"] else None
-    contents = Files(nodes, edges, features, path).read(id, label, wanted, request, usual_ids)
-    # An archive's columns have no names, so an extra one could stand anywhere.
-    if rules and contents.matrix is not None and len(contents.matrix) != encoding["num_columns"]:
-        raise InputError(
-            f"{path} has {len(contents.matrix)} feature columns, but the model was trained on "
-            f"{encoding['num_columns']}."
-        )
-    fields, _ = edge_fields(contents.edges, wanted, request)
-    if "graph" in names:
-        table = contents.nodes.table
-        column = table.column(
-            table.require(names["graph"] if graph in (AUTO, None) else str(graph), "graph")
-        )
-        fields |= GraphColumn(column).fields(contents.edges)
-        names["graph"] = folded(column.name)
-    found = read_features(contents, request, names.values())
-    found.skipped = [name for name in found.skipped if not is_split_name(name)]
-    rows = len(fields.get("graph_ids", contents.nodes))
-    made = make_graph(
-        saved_inputs(contents.nodes, found, _links(contents, fields), encoding),
-        y=torch.full((rows,), UNLABELLED),
-        masks=torch.zeros(0, 3, rows),
-        class_names=class_names,
-        protocol="unlabelled",
-        node_ids=contents.nodes.ids.cells.to_pylist(),
-        encoding=encoding,
-        **fields,
+    layout = Layout(id, ends, decimal, date_order)
+    contents = open_files(Files(nodes, edges, features, path), layout, Hints.of_schema(schema))
+    schema = schema.without_labels()
+    if graph not in (AUTO, None):
+        schema = schema.with_graph_column(folded(str(graph)))
+    return prepare_unlabelled(read(contents, schema), class_names)
+
+
+def read(contents: Contents, schema: Schema) -> RawGraph:
+    """What the files hold under this schema. Nothing is guessed here."""
+    x = read_inputs(contents, schema)
+    edges, both_ways = read_edges(contents, schema)
+    _report_nodes(contents)
+    label_columns = schema.nodes.having("label")
+    edge_types, node_types = schema.edges.only("type"), schema.nodes.only("node type")
+    raw = RawGraph(
+        source=str(contents.path),
+        x=x,
+        edges=edges,
+        directed=schema.directed,
+        labels=read_labels(contents, label_columns, schema.minus_one_in_doubt)
+        if label_columns
+        else None,
+        splits=_splits(contents, schema),
+        node_ids=contents.nodes.ids,
+        node_type=_node_types(contents, schema),
+        node_type_names=node_types.categories if node_types else (),
+        edge_type_names=edge_types.categories if edge_types else (),
+        edge_attr_names=schema.edges.inputs,
+        both_ways=both_ways,
+        schema=schema,
+        reasons=_reasons(schema),
     )
-    if (encoding["structure"] or {}).get("positions") and not is_training_graph(made):
+    return _grouped(raw, contents, schema)
+
+
+def _splits(contents: Contents, schema: Schema) -> list[Split]:
+    columns = {column.name: column for column in schema.nodes.having("split")}
+    features: list[Feature] = []
+    for field in contents.fields:
+        if column := columns.get(field.column.key):
+            features += read_feature(field, column)
+    if contents.block:
+        features += [each for each in contents.block.features if each.name in columns]
+    forms = {name: column.split_form for name, column in columns.items()}
+    arrays = contents.archive.masks() if contents.archive and "array" in forms.values() else {}
+    return array_splits(contents.path, arrays) + read_splits(features, forms, len(contents.nodes))
+
+
+def _node_types(contents: Contents, schema: Schema) -> Tensor | None:
+    column = schema.nodes.only("node type")
+    if column is None:
+        return None
+    return read_types(contents.nodes.table.require(column.name, "node_type"), column)
+
+
+def _grouped(raw: RawGraph, contents: Contents, schema: Schema) -> RawGraph:
+    """As a set of graphs, if the schema has a column of them."""
+    column = schema.nodes.only("graph")
+    if column is None:
+        return raw
+    if unlisted := contents.unlisted_in_features or contents.unlisted_in_edges:
+        raise unlisted
+    groups = Groups(contents.nodes.table.require(column.name, "graph"))
+    groups.require_separate(contents.edges)
+    raw = replace(raw, batch=groups.batch, graph_ids=groups.column.values)
+    if schema.level == "node":
+        return raw
+    groups.column.refuse(groups.torn(raw.splits), "has nodes in different parts of a split.")
+    labels = raw.labels and groups.labels_of_graphs(raw.labels)
+    return replace(raw, level="graph", labels=labels, splits=groups.splits_of_graphs(raw.splits))
+
+
+def _reasons(schema: Schema) -> dict[str, str]:
+    reasons = {"direction": schema.direction_reason}
+    if schema.positions is not None:
+        reasons["features"] = "derived from the edges, since no column is usable"
+    if splits := schema.nodes.having("split"):
+        reasons["split"] = f"they stand in {listing(column.name for column in splits)}"
+    return reasons
+
+
+def _report_nodes(contents: Contents) -> None:
+    nodes, index = contents.nodes, contents.edges.index
+    if nodes.unlisted:
         log.warning(
-            "This model reads where each node lies, which carries over only to a later state of "
-            "its training graph. For unrelated graphs, train with dataset.positions=0."
+            "%s does not list %d of the nodes, such as %s. They have no label.",
+            contents.path,
+            len(nodes.unlisted),
+            listing(nodes.unlisted[:3]),
         )
-    return made
-
-
-def is_training_graph(graph: Graph) -> bool:
-    """Whether these are the nodes, features and edges to which the graph's encoding was fitted."""
-    return graph.encoding is not None and graph.encoding["inputs_hash"] == _inputs_hash(graph)
-
-
-def _inputs_hash(graph: Graph) -> str:
-    nothing = torch.zeros(0)
-    unlabelled = replace(graph, y=nothing, masks=nothing, metric="accuracy", task="classification")
-    return replace(unlabelled, encoding=None).data_hash
-
-
-def _label_columns(contents: Contents, named: Sequence[str]) -> list[Column]:
-    table, id_column = contents.nodes.table, contents.nodes.id_column
-    if contents.matrix is None:
-        return [find_label(table, id_column, name) for name in dict.fromkeys(named) or [None]]
-    if len(named) > 1:
-        raise InputError(
-            f"{table.path}: name one array, of shape [nodes, labels], as dataset.label."
+    is_linked = np.zeros(len(nodes), bool)
+    is_loop = index[0] == index[1]
+    is_linked[index.compress(~is_loop, axis=1) if is_loop.any() else index] = True
+    isolated = len(nodes) - np.count_nonzero(is_linked)
+    level = logging.WARNING if 2 * isolated > len(nodes) else logging.INFO
+    if isolated:
+        log.log(
+            level,
+            "%s: %d of %d nodes are isolated",
+            contents.edges.table.path,
+            isolated,
+            len(nodes),
         )
-    return [table.column(k) for k, name in enumerate(table.names) if name.startswith("label")]
-
-
-def _check_named_columns(contents: Contents, found: Features, request: Request) -> None:
-    table = contents.nodes.table
-    names = [*found.skipped, *(each.name for each in found.found), *contents.edges.table.names]
-    if unknown := sorted({*request.kinds, *request.ignore} - {*map(folded, names), *request.forms}):
-        raise InputError(
-            f"dataset.numeric, dataset.categorical or dataset.ignore names {listing(unknown)}, "
-            f"but no table has such a feature. {table.path} has {listing(table.names)}."
-        )
-    if request.ignore:
-        log.info("Left out as asked: %s", listing(request.ignore))
-
-
-def _links(contents: Contents, fields: dict[str, Any]) -> NDArray[np.int64]:
-    """The edges [2, E] that join two nodes. Logs how many nodes have none."""
-    index, weight = fields["edge_index"].numpy(), fields["edge_weight"]
-    real = (index[0] != index[1]) & (True if weight is None else weight.numpy() > 0)
-    index = index if real.all() else index.compress(real, axis=1)
-    num_nodes = len(contents.nodes)
-    isolated = num_nodes - np.count_nonzero(np.bincount(index.ravel()))
-    level = logging.WARNING if 2 * isolated > num_nodes else logging.INFO
-    log.log(
-        level, "%s: %d of %d nodes are isolated", contents.edges.table.path, isolated, num_nodes
-    )
-    return index

@@ -1,8 +1,9 @@
-"""A table of text, whichever format it came from."""
+"""A table, whichever format it came from. Its columns keep the types that the format gave them."""
 
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,75 +14,134 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from sheafpinn.data.files.names import folded, listing, plain, quoted
+from sheafpinn.data.names import folded, listing, quoted, role_key
 from sheafpinn.errors import InputError
+
+# Spreadsheets count days from here.
+DAY_ZERO = np.datetime64("1899-12-30")
+_LARGEST_EXACT_FLOAT = 2**53
+_LEAST_OF_LENGTH = np.array([0, 0, *(10**digits for digits in range(1, 19))])
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
     path: Path
     header: list[str]  # "" where a column has no name
-    cells: list[pa.StringArray]  # one array a column, without surrounding spaces
+    arrays: list[pa.Array]  # text has no surrounding spaces, and is "" where it is missing
     row_numbers: NDArray[np.int64]  # as a spreadsheet shows them
     delimiter: str | None = None
     row_word: str = "row"
-    # Columns whose numbers were stored as numbers, so that their decimal mark is the point.
-    typed: Collection[int] = ()
 
     def __len__(self) -> int:
         return len(self.row_numbers)
 
     @cached_property
-    def names(self) -> list[str]:
-        """A column without a name goes by its number, marked where others may have such names."""
-        mark = "#" if any(self.header) else ""
-        return [name or f"{mark}{position + 1}" for position, name in enumerate(self.header)]
+    def has_header(self) -> bool:
+        return any(self.header)
 
     @cached_property
-    def _positions(self) -> dict[str, int]:
-        numbered = list(enumerate(self.names))[::-1]
-        return {form(name): position for form in (plain, folded) for position, name in numbered}
+    def columns(self) -> list["Column"]:
+        """A column without a name goes by its number, marked where others may have such names."""
+        mark = "#" if self.has_header else ""
+        return [
+            Column(self, name or f"{mark}{number}", array, is_stray=self.has_header and not name)
+            for number, (name, array) in enumerate(zip(self.header, self.arrays, strict=True), 1)
+        ]
 
-    def find(self, *names: str) -> int | None:
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @cached_property
+    def _by_name(self) -> dict[str, "Column"]:
+        # The first column wins, and a name as it stands wins over one that only resembles it.
+        backwards = self.columns[::-1]
+        similar = {role_key(column.name): column for column in backwards}
+        return similar | {column.key: column for column in backwards}
+
+    def find(self, *names: str) -> "Column | None":
         """The column with the first of these names that the table has, in any case."""
-        found = (self._positions.get(folded(name)) for name in names if name)
-        return next((position for position in found if position is not None), None)
+        for name in filter(None, names):
+            if (column := self._by_name.get(folded(name))) is not None:
+                return column
+        return None
 
-    def require(self, name: str, setting: str) -> int:
-        position = self.find(name)
-        if position is None:
+    def require(self, name: str, setting: str) -> "Column":
+        column = self.find(name)
+        if column is None:
             raise InputError(
                 f"{self.path} has no column {quoted(name)}, which dataset.{setting} names. "
                 f"Its columns are {listing(self.names)}."
             )
-        return position
+        return column
 
-    def filled(self) -> list[int]:
-        """The columns that hold anything."""
-        return [position for position, cells in enumerate(self.cells) if lengths(cells).any()]
-
-    def column(self, position: int, rows: int | None = None) -> "Column":
-        return Column(
-            self, self.names[position], self.cells[position][:rows], position in self.typed
-        )
-
-    def error(self, row: int, message: str) -> InputError:
-        return InputError(f"{self.path}, {self.row_word} {self.row_numbers[row]}: {message}")
+    def where(self, row: int) -> str:
+        return f"{self.path}, {self.row_word} {self.row_numbers[row]}"
 
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """Row r holds `values[codes[r]]`, so that Python's work is done once for each value."""
+    """Row r holds the text `values[codes[r]]`, so Python's work is done once for each value."""
 
     table: Table
     name: str
-    cells: pa.StringArray
-    typed: bool
+    array: pa.Array
+    is_stray: bool = False  # without a name in a table that has a header, as pandas' index is
+
+    @cached_property
+    def key(self) -> str:
+        return folded(self.name)
+
+    @property
+    def is_text(self) -> bool:
+        return pa.types.is_string(self.array.type)
+
+    @property
+    def is_list(self) -> bool:
+        return pa.types.is_large_list(self.array.type)
+
+    @cached_property
+    def stored_numbers(self) -> NDArray[np.float64] | None:
+        """If the format stored numbers, switches or dates: their values, NaN where missing."""
+        kind = self.array.type
+        if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
+            moments = self.array.to_numpy(zero_copy_only=False).astype("datetime64[us]")
+            return (moments - DAY_ZERO) / np.timedelta64(1, "D")
+        if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind):
+            return self.array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+        return None
+
+    @cached_property
+    def integers(self) -> NDArray[np.int64] | None:
+        """If every cell is a whole number from 0, written plainly. Such ids compare as numbers."""
+        array = self.array
+        is_number = pa.types.is_integer(array.type) or pa.types.is_floating(array.type)
+        if array.null_count or not len(array) or not (is_number or self.is_text):
+            return None
+        try:
+            array[:20].cast(pa.int64())  # Arrow would try every cell of a column of words.
+            numbers = array.cast(pa.int64()).to_numpy()
+        except pa.ArrowInvalid:
+            return None
+        # Text such as 007 is longer than its number.
+        least = _LEAST_OF_LENGTH.take(lengths(array), mode="clip") if self.is_text else 0
+        return numbers if (numbers >= least).all() else None
+
+    @cached_property
+    def cells(self) -> pa.StringArray:
+        """As text. A number's text reads back as the same number."""
+        return self.array if self.is_text else _as_text(self.array)
 
     @cached_property
     def text(self) -> pa.StringArray:
         """The cells in Unicode's composed form, in which they are compared."""
         return normalised(self.cells, "NFC")
+
+    @cached_property
+    def empty(self) -> NDArray[np.bool_]:
+        if self.is_text:
+            return lengths(self.array) == 0
+        return self.array.is_null(nan_is_null=True).to_numpy(zero_copy_only=False)
 
     @cached_property
     def encoded(self) -> pa.DictionaryArray:
@@ -95,6 +155,22 @@ class Column:
     def codes(self) -> NDArray[np.int32]:
         return self.encoded.indices.to_numpy()
 
+    def head(self, rows: int) -> "Column":
+        return replace(self, array=self.array[:rows])
+
+    def filter(self, rows: NDArray[np.bool_]) -> "Column":
+        """For a look at some values. Its rows are no longer those of the table."""
+        return self if rows.all() else replace(self, array=self.array.filter(rows))
+
+    def blanked(self, rows: NDArray[np.bool_]) -> "Column":
+        """With nothing in these rows."""
+        if not (rows & ~self.empty).any():
+            return self
+        return replace(self, array=pc.if_else(rows, "" if self.is_text else None, self.array))
+
+    def cell(self, row: int) -> str:
+        return replace(self, array=self.array[row : row + 1]).cells[0].as_py()
+
     def tally(self) -> Counter[str]:
         """How many rows hold each non-empty value."""
         tally = Counter(dict(zip(self.values, np.bincount(self.codes).tolist(), strict=True)))
@@ -105,13 +181,18 @@ class Column:
         """`number` of each row's value."""
         return np.array([number(value) for value in self.values], np.int64)[self.codes]
 
+    def where(self, row: int) -> str:
+        return f"{self.table.where(row)}: {quoted(self.cell(row))} in column {quoted(self.name)}"
+
+    def error(self, bad_rows: NDArray[np.bool_], problem: str) -> InputError:
+        others = int(bad_rows.sum()) - 1
+        rest = f" Further rows like it: {others:,}." if others else ""
+        return InputError(f"{self.where(int(bad_rows.argmax()))} {problem}{rest}")
+
     def refuse(self, bad_rows: NDArray[np.bool_], problem: str) -> None:
         """Raise for the first bad row, if there is one."""
         if bad_rows.any():
-            row, others = int(bad_rows.argmax()), int(bad_rows.sum()) - 1
-            value = quoted(self.cells[row].as_py())
-            rest = f" Further rows like it: {others:,}." if others else ""
-            raise self.table.error(row, f"{value} in column {quoted(self.name)} {problem}{rest}")
+            raise self.error(bad_rows, problem)
 
 
 def normalised(cells: pa.StringArray, form: Literal["NFC", "NFKC"]) -> pa.StringArray:
@@ -122,6 +203,11 @@ def normalised(cells: pa.StringArray, form: Literal["NFC", "NFKC"]) -> pa.String
     return pa.array(values).take(encoded.indices)
 
 
+def one_array(chunks: pa.ChunkedArray) -> pa.Array:
+    """Arrow would copy even a single chunk."""
+    return chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
+
+
 def lengths(cells: pa.Array) -> NDArray[np.int32]:
     return pc.binary_length(cells).to_numpy()
 
@@ -130,34 +216,49 @@ def matches(cells: pa.Array, pattern: str) -> NDArray[np.bool_]:
     return pc.match_substring_regex(cells, pattern).to_numpy(zero_copy_only=False)
 
 
-def typed_table(path: Path, columns: Mapping[str, Any], row_word: str = "row") -> Table:
-    """From Arrow or NumPy arrays of any type. A number's text reads back as the same number."""
-    arrays = [
-        pa.array(each, from_pandas=True) if isinstance(each, np.ndarray) else each
-        for each in columns.values()
-    ]
-    typed = {
-        k for k, array in enumerate(arrays) if array.type not in (pa.string(), pa.large_string())
-    }
-    cells = [_array_text(array) for array in arrays]
-    numbers = np.arange(len(cells[0]) if cells else 0) + 1
-    return Table(path, [name.strip() for name in columns], cells, numbers, None, row_word, typed)
+def table_of_columns(
+    path: Path, columns: Mapping[str, Any], row_word: str = "row", first_row: int = 1
+) -> Table:
+    """From Arrow or NumPy arrays of any type."""
+    arrays = [standard_array(each) for each in columns.values()]
+    numbers = first_row + np.arange(len(arrays[0]) if arrays else 0)
+    return Table(path, [name.strip() for name in columns], arrays, numbers, row_word=row_word)
 
 
-def record_table(path: Path, records: list[dict[str, Any]], row_word: str, *first: str) -> Table:
+def table_of_records(
+    path: Path, records: Sequence[Mapping[str, Any]], row_word: str, *first: str
+) -> Table:
     """From one dictionary a row. The columns `first` exist even if there is no row."""
     names = dict.fromkeys([*first, *(name for record in records for name in record)])
-    columns = {str(name): text_array(record.get(name) for record in records) for name in names}
-    typed = float_columns([record.get(name) for name in names] for record in records)
-    return replace(typed_table(path, columns, row_word), typed=typed)
+    columns = {str(name): array_of(record.get(name) for record in records) for name in names}
+    return table_of_columns(path, columns, row_word)
 
 
-def float_columns(rows: Iterable[Iterable[Any]]) -> set[int]:
-    return {k for row in rows for k, value in enumerate(row) if isinstance(value, float)}
+def array_of(values: Iterable[Any]) -> pa.Array:
+    """From Python's values: as numbers, switches or lists if they are all alike, else as text."""
+    cells = [None if isinstance(value, str) and not value.strip() else value for value in values]
+    kinds = {type(cell) for cell in cells} - {type(None)}
+    if kinds and (kinds <= {int, float} or kinds in ({bool}, {list})):
+        with suppress(pa.ArrowException, OverflowError):
+            return standard_array(pa.array(cells, from_pandas=True))
+    return standard_array(pa.array(map(cell_text, cells), pa.string()))
 
 
-def text_array(values: Iterable[Any]) -> pa.StringArray:
-    return pa.array([cell_text(value) for value in values], pa.string())
+def standard_array(array: pa.Array | NDArray[Any]) -> pa.Array:
+    """In one of the few types that `Column` knows: text, lists, numbers, switches and dates."""
+    if isinstance(array, np.ndarray):
+        array = pa.array(array, from_pandas=True)
+    if pa.types.is_dictionary(array.type):
+        array = array.dictionary_decode()
+    kind, types = array.type, pa.types
+    if types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind):
+        return array.cast(pa.large_list(kind.value_type))
+    if types.is_float16(kind) or types.is_decimal(kind):
+        return array.cast(pa.float64())
+    is_number = types.is_integer(kind) or types.is_floating(kind) or types.is_boolean(kind)
+    if is_number or types.is_timestamp(kind) or types.is_date(kind):
+        return array
+    return pc.utf8_trim_whitespace(_as_text(array))
 
 
 def cell_text(value: Any) -> str:
@@ -166,11 +267,15 @@ def cell_text(value: Any) -> str:
     return "" if value is None else str(value)
 
 
-def _array_text(column: pa.Array) -> pa.StringArray:
-    if pa.types.is_nested(column.type) or pa.types.is_boolean(column.type):
-        return text_array(column.to_pylist())
-    if pa.types.is_floating(column.type) and pc.all(pc.equal(pc.floor(column), column)).as_py():
+def _as_text(array: pa.Array) -> pa.StringArray:
+    if pa.types.is_boolean(array.type):
+        array = pc.if_else(array, "True", "False")
+    elif pa.types.is_nested(array.type):
+        array = pa.array(map(cell_text, array.to_pylist()), pa.string())
+    elif pa.types.is_floating(array.type):
+        array = pc.if_else(pc.is_nan(array), None, array)
         # Ids and classes become floats where some are missing, and must not gain an exponent.
-        fits = pc.max(pc.abs(column)).as_py() < 2**53
-        column = column.cast(pa.int64()) if fits else column
-    return pc.utf8_trim_whitespace(column.cast(pa.string()).fill_null(""))
+        is_whole = pc.all(pc.equal(pc.floor(array), array)).as_py()
+        if is_whole and pc.max(pc.abs(array)).as_py() < _LARGEST_EXACT_FLOAT:
+            array = array.cast(pa.int64(), safe=False)
+    return array.cast(pa.string()).fill_null("")

@@ -24,6 +24,7 @@ class Origin:
 
     name: str | None = None
     tuned_on: Mapping[str, Any] | None = None
+    reason: str = ""
 
     def tuning(self, dataset: str, graph: Graph, split: int) -> Tuning:
         """What the preset's search has seen of the run on this split."""
@@ -63,17 +64,17 @@ def apply_preset(config: dict[str, Any], overrides: Sequence[str], typed: bool =
     model = config["model"].pop("preset_of", config["model"].get("name"))
     choice, solver = config["preset"], config["diffusion"].get("name")
     if choice in (None, False, "none", "off", "false"):
-        return Origin()
+        return Origin(reason="preset=none says so")
     path = _shipped(config, model, typed) if choice == "auto" else Path(str(choice)).expanduser()
     if path is None:
-        return Origin()
+        return Origin(reason="none is shipped for this data set and model")
     preset = read_preset(path)
     name, origin = str(choice), preset.get("tuned_on") or {}
     written = {override_key(override) for override in overrides}
     if choice == "auto":
         # Another protocol's test nodes are among the validation nodes that chose this preset.
         if config["dataset"].get("protocol", origin.get("protocol")) != origin.get("protocol"):
-            return Origin()
+            return Origin(reason="the shipped one was tuned on another protocol's splits")
         name = f"{path.parent.name}/{path.stem}"
         origin = origin and origin | {"dataset": config["dataset"].get("name")}
         # It replaces the values of the packaged files that it was tuned on, and no others.
@@ -87,7 +88,15 @@ def apply_preset(config: dict[str, Any], overrides: Sequence[str], typed: bool =
         other_solver = section == "diffusion" and origin.get("diffusion", solver) != solver
         if key not in written and not other_solver:
             config[section][setting] = value
-    return Origin(name, origin)
+    return Origin(name, origin, _reason(choice, path, origin))
+
+
+def _reason(choice: Any, path: Path, tuned_on: Mapping[str, Any]) -> str:
+    if choice != "auto":
+        return "the key `preset` names it"
+    if path.stem.endswith("-typed"):
+        return "the nodes are labelled, and the edges have direction, types or attributes"
+    return "it was tuned for this data set and model" if tuned_on else "it is the default for files"
 
 
 def _shipped(config: Mapping[str, Any], model: str, typed: bool) -> Path | None:

@@ -12,6 +12,7 @@ _TEXT_KEYS = {"data_dir", "output_dir", "run", "preset", "tune.space"} | {
     f"dataset.{key}"
     for key in ("nodes", "edges", "features", "path", "label", "id", "weight", "graph", "source")
 }
+_TEXT_KEYS |= {"dataset.edge_type", "dataset.node_type"}
 _COLUMN_LISTS = {f"dataset.{key}" for key in ("numeric", "categorical", "ignore", "edge_features")}
 _QUOTED = r"""(?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")"""
 # Outside quotes, Hydra lets a backslash protect these characters.

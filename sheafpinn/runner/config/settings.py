@@ -18,6 +18,7 @@ from torch import nn
 from sheafpinn.bounds import PositiveInt
 from sheafpinn.data.download import file_hash
 from sheafpinn.data.graph import Graph
+from sheafpinn.data.transforms import in_weight_unit, usual_weight
 from sheafpinn.errors import InputError
 from sheafpinn.kernels.choice import Kernel, choose_kernel
 from sheafpinn.models.maps import find_family
@@ -29,13 +30,14 @@ from sheafpinn.runner.config.presets import Origin, apply_preset
 from sheafpinn.runner.config.source import source_hash
 from sheafpinn.runner.config.task_defaults import task_defaults, unset_keys
 from sheafpinn.runner.device import resolve_device, tune_process
+from sheafpinn.runner.logs import captured_log
 from sheafpinn.runner.trackers import Tracker, require_tracker
 from sheafpinn.training.batches import inputs_of
 from sheafpinn.training.inputs import Inputs
 from sheafpinn.training.settings import TrainSettings
 
 _NO_DIFFUSION = Component("none", "sheafpinn.solvers.none.NoDiffusion", {})
-_last_graph: dict[str, Graph] = {}
+_last_graph: dict[str, tuple[Graph, str]] = {}
 
 
 @dataclass(frozen=True)
@@ -187,7 +189,8 @@ class RunSettings:
 
     def suited_to(self, graph: Graph) -> "RunSettings":
         """With the defaults that wait for the data: those for its task and its kind of edges."""
-        if self.if_typed and graph.level == "node" and (graph.directed or graph.edge_attr_names):
+        has_kinds = graph.directed or graph.edge_type_names or graph.edge_attr_names
+        if self.if_typed and graph.level == "node" and has_kinds:
             chosen = {
                 key: getattr(self.if_typed, key) for key in ("model", "train", "origin", "unset")
             }
@@ -231,13 +234,18 @@ class RunSettings:
         return " ".join([self.label, *self.varied])
 
     def load_graph(self, data_dir: Path) -> Graph:
-        """The data set. The last one is kept, since a sweep asks for it again and again."""
+        return self.load_data(data_dir)[0]
+
+    def load_data(self, data_dir: Path) -> tuple[Graph, str]:
+        """The data set and the log of its reading. A sweep asks for the last again and again."""
         paths = [value for value in self.dataset.settings.values() if isinstance(value, Path)]
         edited = [path.stat().st_mtime_ns for path in paths if path.exists()]
         key = fingerprint([self.dataset.to_dict(), str(data_dir), edited])
         if key not in _last_graph:
             _last_graph.clear()
-            _last_graph[key] = self.dataset.build(data_dir=data_dir)
+            with captured_log() as messages:
+                graph = self.dataset.build(data_dir=data_dir)
+            _last_graph[key] = in_weight_unit(graph, usual_weight(graph)), messages.getvalue()
         return _last_graph[key]
 
     def build_model(self, num_features: int, num_classes: int, **edges: Any) -> nn.Module:

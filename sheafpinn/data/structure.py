@@ -7,16 +7,14 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
 
-from sheafpinn.data.files.columns import Numbers
-
 _WALK_STEPS = 10
 _PRODUCTS_A_BLOCK = 10_000_000
 
 
 def structural_features(
     edges: NDArray[np.int64], ids: Sequence[str], positions: int
-) -> list[Numbers]:
-    """Five measures of each node's neighbourhood, and `positions` coordinates."""
+) -> dict[str, NDArray[np.float64]]:
+    """Five measures of each node's neighbourhood and `positions` coordinates, by name."""
     adjacency = _adjacency(edges, len(ids))
     degree = adjacency.sum(axis=1)
     log_degree = np.log1p(degree)
@@ -32,8 +30,7 @@ def structural_features(
         coordinates = _positions(walk, degree, ids, positions)
         columns |= {f"position {k + 1:02}": coordinates[:, k] for k in range(positions)}
     # Rounding keeps a measure that is constant on a regular graph from varying in its last bits.
-    rounded = {name: values.round(9) for name, values in columns.items()}
-    return [Numbers(name, np.flatnonzero(v), v[v != 0]) for name, v in rounded.items()]
+    return {name: values.round(9) for name, values in columns.items()}
 
 
 def _adjacency(edges: NDArray[np.int64], num_nodes: int) -> scipy.sparse.csr_array:
