@@ -91,12 +91,13 @@ def test_whole_numbers_are_the_same_types_with_decimals_or_without(read, tmp_pat
         (False, ["source", "relation", "target"], True),
         (["head", "relation", "tail"], ["source", "relation", "target"], True),
         (["object", "predicate", "subject"], ["target", "relation", "source"], True),
+        (False, ["source", "relation", "target", "time"], True),
         (False, ["source", "target", "relation"], False),
     ],
 )
 @pytest.mark.parametrize("count", [2, 40])
 def test_triples_are_typed(read, tmp_path, header, order, directed, count):
-    edges = EDGES.assign(relation=[f"_r{k % count}" for k in range(60)])
+    edges = EDGES.assign(relation=[f"_r{k % count}" for k in range(60)], time=1900)
     text = edges[order].to_csv(header=header, index=False, sep="\t")
     graph = read(text)
     assert graph.data_hash == read(edges, directed=directed).data_hash

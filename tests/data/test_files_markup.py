@@ -103,8 +103,8 @@ def test_gephis_colours_are_left_out_unless_named(read):
 )
 def test_gexf_with_kinds_and_mixed_directions(read, namespace):
     nodes = "".join(
-        f'<node id="{k}" label="{k}"><attvalues><attvalue for="0" value="{"xy"[k % 2]}"/></attvalues>'
-        "</node>"
+        f'<node id="{k}" label="{k}"><attvalues><attvalue for="0" value="{"xy"[k % 2]}"/>'
+        "</attvalues></node>"
         for k in range(N)
     )
     found = read(

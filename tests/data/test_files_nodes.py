@@ -68,6 +68,11 @@ def test_an_unknown_end_that_is_a_mistake_is_refused(read, table, edges):
         read(table, edges)
 
 
+def test_the_error_names_the_slip_and_not_an_unlabelled_node(read):
+    with pytest.raises(InputError, match="row 62: '' in column 'target'"):
+        read(LABELS[IS_LABELLED], EDGES.to_csv(index=False) + "Total,\n")
+
+
 @pytest.mark.parametrize("header", [["node_id", "feature_id"], ["user", "game"], False])
 def test_two_columns_of_node_and_feature(read, header):
     has = np.random.default_rng(0).random((N, 5)) < 0.6

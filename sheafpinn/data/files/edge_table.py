@@ -57,19 +57,22 @@ class EdgeRows:
     @cached_property
     def unnamed_relation(self) -> Column | None:
         """Without a header: the column between the two ends, or a third and last one of words."""
-        columns = [column for column in self.table.columns if not column.empty.all()]
-        others = [column for column in columns if column not in self.ends]
-        if self.table.has_header or not self.ends or len(others) != 1:
+        if self.table.has_header or not self.ends:
             return None
-        column = others[0]
-        is_words = (
-            column.is_text and not plain_numbers(column.cells) and _start_with_letters(column)
-        )
-        return column if column is columns[1] or (column is columns[2] and is_words) else None
+        columns = [
+            column for column in self.table.columns if column in self.ends or not column.empty.all()
+        ]
+        first, last = sorted(map(columns.index, self.ends))
+        if last == first + 2:
+            return columns[first + 1]
+        is_last_of_three = len(columns) == 3 and last == 1
+        return columns[2] if is_last_of_three and _start_with_letters(columns[2]) else None
 
 
 def _start_with_letters(column: Column) -> bool:
     """As names do, and dates, amounts and networkx's dictionaries do not."""
+    if not column.is_text or plain_numbers(column.cells):
+        return False
     return all(re.match(r"[^\W\d]|[/<]", value) for value in column.values if value)
 
 

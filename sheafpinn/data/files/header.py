@@ -109,7 +109,8 @@ def _fits(row: Row, below: Rows) -> bool:
     numeric = [position for position, column in enumerate(columns) if are_numbers(column)]
     if parse(pa.array([row[position].strip() for position in numeric], pa.string())).text.any():
         return False
-    recurs = any(cell in column for cell, column in zip(row, columns, strict=True))
+    pairs = zip(row, columns, strict=True)
+    recurs = any(cell.casefold() in map(str.casefold, column) for cell, column in pairs)
     shapes = {re.sub(r"\d+", "0", cell) for cell in (row[0], *columns[0])}
     numbered_alike = bool(columns[0]) and len(shapes) == 1
     return 0 in numeric or recurs or numbered_alike

@@ -150,7 +150,7 @@ def _copies_of_one(features: Sequence[Feature], target: _Target, labels: Labels 
             copies.add(feature.name)
     copies |= {name for name, table in flags.items() if _is_namesake(name, table, target, labels)}
     others = [name for name in flags if name not in copies]
-    patterns = np.unique([flags[name] for name in others], axis=1).T if others else []
+    patterns = set(zip(*(flags[name].tolist() for name in others), strict=True))
     return copies | set(others) if len(patterns) == len(target.sizes) else copies
 
 

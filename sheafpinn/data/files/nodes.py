@@ -96,30 +96,38 @@ class Nodes:
             return self, found, None
         cells = pa.concat_arrays([column.text.filter(rows) for column, rows in strangers])
         new_ids = _without_decimals(cells.unique()).unique()
-        error = self._unknown_node(*strangers[0])
-        if self._remedy(*strangers[0]) or self._are_slips(new_ids, np.concatenate(found)):
-            raise error
+        if self._remedy(*strangers[0]):
+            raise self._unknown_node(*strangers[0])
+        slips = self._slips(new_ids, np.concatenate(found))
+        for column in columns if len(slips) else ():
+            is_slip = _index(_without_decimals(column.text), slips) >= 0
+            if is_slip.any():
+                raise self._unknown_node(column, is_slip)
+
         check_size(columns[0].table.path, len(self) + len(new_ids), "nodes")
         nodes = Nodes(self.id_column, [*self.unlisted, *in_order(new_ids.to_pylist())])
+        error = self._unknown_node(*strangers[0], "With features, every node needs a row.")
         return nodes, [nodes.find(column) for column in columns], error
 
-    def _are_slips(self, new_ids: pa.StringArray, found: NDArray[np.int64]) -> bool:
-        """Whether these ids more likely misname listed nodes than name others."""
+    def _slips(self, new_ids: pa.StringArray, found: NDArray[np.int64]) -> pa.StringArray:
+        """Those of the ids that more likely misname a listed node than name another."""
         is_named = np.bincount(found[found >= 0], minlength=len(self)) > 0
-        if 2 * is_named.sum() < len(self) or "" in new_ids.to_pylist():
-            return True
-        listed, new = (_without_slips(ids) for ids in (self.comparable_ids, new_ids))
-        if len(listed.unique()) == len(listed) and pc.any(pc.is_in(new, listed)).as_py():
-            return True
+        if 2 * is_named.sum() < len(self):
+            return new_ids
         # One table counts from 0, and the other from 1.
         unnamed = self.comparable_ids.filter(~is_named).to_pylist()
-        ends = {"0", str(len(self))}
-        return len(new_ids) == 1 and any({new_ids[0].as_py(), each} == ends for each in unnamed)
+        extremes = {"0", str(len(self))}
+        if len(new_ids) == 1 and any({new_ids[0].as_py(), each} == extremes for each in unnamed):
+            return new_ids
+        is_slip = pc.equal(new_ids, "")
+        listed = _without_slips(self.comparable_ids)
+        if len(listed.unique()) == len(listed):
+            is_slip = pc.or_(is_slip, pc.is_in(_without_slips(new_ids), listed))
+        return new_ids.filter(is_slip)
 
-    def _unknown_node(self, column: Column, unknown_rows: NDArray[np.bool_]) -> InputError:
-        remedy = self._remedy(column, unknown_rows) or "Ids are compared as text."
-        problem = f"is not a node: {self.table.path.name} has no such id. {remedy}"
-        return column.error(unknown_rows, problem)
+    def _unknown_node(self, column: Column, rows: NDArray[np.bool_], rule: str = "") -> InputError:
+        remedy = self._remedy(column, rows) or f"Ids are compared as text. {rule}".strip()
+        return column.error(rows, f"is not a node: {self.table.path.name} has no such id. {remedy}")
 
     def _remedy(self, column: Column, unknown_rows: NDArray[np.bool_]) -> str | None:
         """If there is a likely reason why the first of these rows names no node."""
