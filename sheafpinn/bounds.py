@@ -28,12 +28,22 @@ def convert(key: str, annotation: Any, value: Any) -> Any:
     try:
         converted = _adapter(annotation).validate_python(value)
     except ValidationError as error:
-        raise InputError(f"{key}={value} cannot be used: {error.errors()[0]['msg']}.") from None
+        raise InputError(f"{key}={value} cannot be used: {_expected(error)}.") from None
     if isinstance(value, bool) and not isinstance(converted, bool):
         raise InputError(f"{key}={value} cannot be used: it is not a switch.")
     if isinstance(converted, float) and not math.isfinite(converted):
         raise InputError(f"{key}={value} cannot be used: it must be finite.")
     return converted
+
+
+def _expected(error: ValidationError) -> str:
+    """A union fails once for each of its members, so their choices are gathered."""
+    failures = error.errors()
+    choices = [each["ctx"]["expected"] for each in failures if each["type"] == "literal_error"]
+    if len(choices) < 2 or len(choices) < len(failures):
+        return failures[0]["msg"]
+    *others, last = ", ".join(choices).replace(" or ", ", ").split(", ")
+    return f"Input should be {', '.join(others)} or {last}"
 
 
 def checked(function: Function) -> Function:

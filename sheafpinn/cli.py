@@ -7,8 +7,10 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
+from typing import Any, TextIO
 
 from sheafpinn.commands.help import COMMANDS, command_help, listing
 from sheafpinn.conf_dir import GROUPS, choices
@@ -20,6 +22,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # As stderr does: a terminal that lacks ± or λ must not stop the command.
         sys.stdout.reconfigure(errors="backslashreplace")
+    if arguments is None:
+        sys.stdout = _Unbreakable(sys.stdout)
     parser = _parser()
     options = parser.parse_intermixed_args(arguments)
     if options.help or options.command is None:
@@ -49,6 +53,25 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print("Interrupted. Finished work is kept; repeat the command to resume.", file=sys.stderr)
         return 130
     return 0
+
+
+class _Unbreakable:
+    """Standard output whose reader may leave, as `head` does, while the work goes on."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> int:
+        with suppress(BrokenPipeError):
+            self._stream.write(text)
+        return len(text)
+
+    def flush(self) -> None:
+        with suppress(BrokenPipeError):
+            self._stream.flush()
 
 
 def _skip_last_collection() -> None:

@@ -6,6 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from sheafpinn.internals import for_each
+
 
 class Soap(torch.optim.Optimizer):
     """`step` never waits for the host, so it can be replayed. Call `refresh` after each.
@@ -63,15 +65,15 @@ class Soap(torch.optim.Optimizer):
         def rotated(tensors: Any, back: bool = False) -> list[Tensor]:
             return [_rotate(x, state["Q"], back) for x, state in zip(tensors, states, strict=True)]
 
-        torch._foreach_lerp_(means, grads, 1 - first)
-        torch._foreach_lerp_(squares, torch._foreach_pow(rotated(grads), 2), 1 - second)
-        sizes = torch._foreach_add(torch._foreach_sqrt(squares), 1e-8)
-        changes = rotated(torch._foreach_div(rotated(means), sizes), back=True)
+        for_each("lerp_", means, grads, 1 - first)
+        for_each("lerp_", squares, for_each("pow", rotated(grads), 2), 1 - second)
+        sizes = for_each("add", for_each("sqrt", squares), 1e-8)
+        changes = rotated(for_each("div", rotated(means), sizes), back=True)
         correction = (1 - second**self._updates).sqrt() / (1 - first**self._updates)
-        torch._foreach_mul_(changes, correction * group["lr"])
-        torch._foreach_sub_(weights, changes)
+        for_each("mul_", changes, correction * group["lr"])
+        for_each("sub_", weights, changes)
         if group["weight_decay"]:
-            torch._foreach_mul_(weights, 1 - group["lr"] * group["weight_decay"])
+            for_each("mul_", weights, 1 - group["lr"] * group["weight_decay"])
 
     def _accumulate(self, state: dict[str, Any], grad: Tensor, beta: float) -> None:
         if not state:

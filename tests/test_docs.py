@@ -57,6 +57,10 @@ def test_the_examples_are_found():
     assert any("-m" in arguments and needs_no_files(arguments) for arguments in found)
 
 
-@pytest.mark.parametrize("mistake", ["model=gcn,gnc", "model.t=1,-1", "hydra.launcher.jobs=2"])
-def test_a_wrong_sweep_would_be_noticed(cli, mistake):
-    assert cli("train", "-m", "seed=range(2)", mistake, "--cfg", "job")[0] == 1
+@pytest.mark.parametrize(
+    ("mistake", "cause"),
+    [("model=gcn,gnc", "'gnc'"), ("model.t=1,-1", "t=-1"), ("hydra.launcher.jobs=2", "jobs")],
+)
+def test_a_wrong_sweep_would_be_noticed(cli, mistake, cause):
+    code, _, err = cli("train", "-m", "seed=range(2)", mistake, "--cfg", "job")
+    assert code == 1 and cause in err

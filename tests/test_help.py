@@ -11,7 +11,7 @@ from sheafpinn.runner.config.compose import compose_config, hydra_session
 def test_each_command_lists_its_keys_and_two_examples_that_compose(cli, command):
     code, out, _ = cli(command, "--help")
     with hydra_session():
-        keys = set(compose_config(command, [])) - {"workers", "tracker"}
+        keys = set(compose_config(command, []).values) - {"workers", "tracker"}
     assert code == 0 and all(f"  {key}=" in out or f"  {key}.KEY" in out for key in keys)
     assert "output_dir=outputs" in out
     first, second = out.split("examples:\n")[1].splitlines()

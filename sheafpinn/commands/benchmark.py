@@ -1,29 +1,27 @@
 """sheafpinn benchmark"""
 
-from collections.abc import Sequence
-
-from omegaconf import DictConfig
-
 from sheafpinn.commands.train import require_finished
 from sheafpinn.results.records import Record
 from sheafpinn.results.summary import Pool
-from sheafpinn.runner.config.settings import RunSettings, Workspace
+from sheafpinn.runner.config.composed import Composed
+from sheafpinn.runner.config.request import RunRequest
 from sheafpinn.runner.inference import time_runs
 from sheafpinn.runner.job import train_run
+from sheafpinn.runner.workspace import Workspace
 
 
-def run(cfg: DictConfig, overrides: Sequence[str]) -> None:
-    require_finished(job(cfg, overrides))
+def run(composed: Composed) -> None:
+    require_finished(job(composed, Workspace.of(composed)))
 
 
-def job(cfg: DictConfig, overrides: Sequence[str]) -> Record:
-    workspace, settings = Workspace.of(cfg), RunSettings.of(cfg, overrides)
-    record = train_run(settings, workspace)
+def job(composed: Composed, workspace: Workspace) -> Record:
+    request = RunRequest.of(composed)
+    record = train_run(request, workspace)
     if not record.ok:
         return record
-    time_runs([record], settings.load_graph(workspace.data_dir), workspace, seconds=2.0)
+    time_runs([record], workspace.load(request.dataset).graph, workspace, seconds=2.0)
     timing = record["timing"]
-    print(f"{settings.label} on {timing['machine']}")
+    print(f"{request.provisional.label} on {timing['machine']}")
     for part in ("inference", "diffusion"):
         if record[f"{part}_ms"] is not None:
             print(

@@ -1,25 +1,34 @@
 """sheafpinn describe"""
 
+import json
 import logging
 import textwrap
 from collections.abc import Sequence
 
-from omegaconf import DictConfig
-
 from sheafpinn.data.describe import column_rows, overview
-from sheafpinn.runner.config.settings import RunSettings, Workspace
+from sheafpinn.runner.config.composed import Composed
+from sheafpinn.runner.config.request import RunRequest
+from sheafpinn.runner.config.settings import RunSettings, Source
+from sheafpinn.runner.workspace import Workspace
 
 _WIDTH = 100
+_SOURCES = {
+    Source.TASK: "the default for this task",
+    Source.PACKAGED_CONFIG: "a packaged config",
+    Source.PRESET: "the preset",
+    Source.OWN_CONFIG: "your config",
+    Source.COMMAND_LINE: "the command line",
+}
 
 
-def run(cfg: DictConfig, overrides: Sequence[str]) -> None:
+def run(composed: Composed) -> None:
     # The log would say in short what is printed here in full.
     logging.getLogger("sheafpinn").setLevel(logging.WARNING)
-    workspace, settings = Workspace.of(cfg), RunSettings.of(cfg, overrides)
-    graph = settings.load_graph(workspace.data_dir)
-    settings = settings.suited_to(graph)
+    workspace, request = Workspace.of(composed), RunRequest.of(composed)
+    graph = workspace.load(request.dataset).graph
+    settings = request.resolve(graph)
 
-    preset = f"{settings.preset or 'none'}, because {settings.origin.reason}"
+    preset = f"{settings.preset.name or 'none'}, because {settings.preset.reason}"
     lines = {"Data set": settings.dataset.name, **overview(graph, settings.split)}
     lines |= {"Model": settings.model.name, "Preset": preset}
     _print_rows(list(lines.items()))
@@ -28,6 +37,18 @@ def run(cfg: DictConfig, overrides: Sequence[str]) -> None:
             if table.columns:
                 print()
                 _print_rows([(f"{title} column", "Role", "Why"), *column_rows(table)])
+    if rows := _setting_rows(settings):
+        print()
+        _print_rows([("Setting", "Value", "From"), *rows])
+
+
+def _setting_rows(settings: RunSettings) -> list[tuple[str, str, str]]:
+    """All but those that keep their default."""
+    return [
+        (key, json.dumps(value, ensure_ascii=False).strip('"'), _SOURCES[source])
+        for key, value in settings.flat().items()
+        if (source := settings.sources.get(key)) in _SOURCES
+    ]
 
 
 def _print_rows(rows: Sequence[Sequence[str]]) -> None:

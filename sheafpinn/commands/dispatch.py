@@ -1,4 +1,4 @@
-"""From parsed arguments to a subcommand's `run(cfg, overrides)`, or its `job` in a sweep.
+"""From parsed arguments to a subcommand's `run(composed)`, or its `job` in a sweep.
 
 Whatever imports torch is imported late, so that a mistyped name is refused at once.
 """
@@ -6,7 +6,6 @@ Whatever imports torch is imported late, so that a mistyped name is refused at o
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import Any
 
 import yaml
 
@@ -15,11 +14,15 @@ from sheafpinn.runner.config.compose import (
     compose_config,
     hydra_session,
     override_key,
-    plain,
     prepare_overrides,
     sweep_jobs,
 )
+from sheafpinn.runner.config.composed import Composed
 from sheafpinn.runner.logs import log_to_terminal
+
+_WAITING_NOTE = (
+    "# Some settings wait for the data. `sheafpinn describe` reads it, and shows them.\n"
+)
 
 
 def dispatch(
@@ -40,30 +43,36 @@ def dispatch(
 
             run_experiments(overrides, show=bool(show))
             return
-        for key in keys:
-            if key == "quick" or key.startswith("experiment."):
-                raise InputError(f"{key} changes an experiment. Add experiment=NAME.")
+        if stray := [key for key in keys if key == "quick" or key.startswith("experiment.")]:
+            raise InputError(f"{stray[0]} changes an experiment. Add experiment=NAME.")
         module = import_module(f"sheafpinn.commands.{command}")
         if multirun and not hasattr(module, "job"):
             raise InputError(f"`{command}` cannot be swept. Run it without -m.")
         jobs = sweep_jobs(overrides) if multirun else [overrides]
         if show:
-            configs = [_resolved(command, job) for job in jobs]
-            print(yaml.safe_dump_all(configs, sort_keys=False), end="")
+            print(*(_shown(compose_config(command, job)) for job in jobs), sep="---\n", end="")
             return
-        cfg = compose_config(command, jobs[0] if jobs else [])
-        if multirun or (shares and ("hydra/launcher" in keys or cfg.workers != 1)):
+        composed = compose_config(command, jobs[0] if jobs else [])
+        if multirun or (shares and ("hydra/launcher" in keys or composed.values["workers"] != 1)):
             from sheafpinn.runner.sweep import run_sweep
             from sheafpinn.runner.workers import worker_count
 
-            run_sweep(command, module.job, overrides, worker_count(cfg, overrides) if shares else 1)
+            workers = worker_count(composed.values, overrides) if shares else 1
+            run_sweep(command, module.job, overrides, workers)
         else:
-            module.run(cfg, overrides)
+            module.run(composed)
 
 
-def _resolved(command: str, overrides: Sequence[str]) -> dict[str, Any]:
-    from sheafpinn.runner.config.settings import RunSettings
+def _shown(composed: Composed) -> str:
+    """The settings that the job will use, as YAML."""
+    from sheafpinn.runner.config.request import RunRequest
 
-    cfg = compose_config(command, overrides)
-    config = plain(cfg)
-    return config | RunSettings.of(cfg, overrides).to_dict() if "train" in config else config
+    if "train" not in composed.values:
+        return yaml.safe_dump(composed.values, sort_keys=False)
+    request = RunRequest.of(composed)
+    config, waiting = composed.values | request.provisional.to_dict(), request.waiting_keys()
+    for key in waiting:
+        section, _, name = key.partition(".")
+        config[section][name] = "waits for the data"
+    text = yaml.safe_dump(config, sort_keys=False)
+    return _WAITING_NOTE + text if waiting else text

@@ -1,38 +1,36 @@
 """sheafpinn inspect"""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
-from omegaconf import DictConfig
 
 from sheafpinn.atomic import write_text
 from sheafpinn.data.download import file_hash
 from sheafpinn.errors import InputError
-from sheafpinn.models.pooling import Pooled
 from sheafpinn.results import sheaf_pictures
 from sheafpinn.results.figure import save_figure
 from sheafpinn.results.records import file_safe
 from sheafpinn.results.sheaf_report import edge_groups, learned_sheaves, node_classes
 from sheafpinn.results.table import to_csv
-from sheafpinn.runner.config.settings import Workspace
+from sheafpinn.runner.config.composed import Composed
 from sheafpinn.runner.predict_graph import graph_to_label
 from sheafpinn.runner.saved_model import restore_model, saved_settings
+from sheafpinn.runner.workspace import Workspace
 from sheafpinn.training import checkpoint
-from sheafpinn.training.inputs import Inputs
+from sheafpinn.training.levels import LEVELS
 
 
-def run(cfg: DictConfig, overrides: Sequence[str]) -> None:
-    if not cfg.run:
+def run(composed: Composed) -> None:
+    named = composed.values["run"]
+    if not named:
         raise InputError("Name the folder that `sheafpinn train` printed: run=FOLDER.")
-    workspace, source = Workspace.of(cfg), Path(str(cfg.run)).expanduser().absolute()
+    workspace, source = Workspace.of(composed), Path(str(named)).expanduser().absolute()
     path = source if source.is_file() else source / checkpoint.FILE_NAME
     saved = checkpoint.Checkpoint.load(path)
-    settings, model = saved_settings(saved), restore_model(saved, workspace.device)
+    settings, model = saved_settings(saved, workspace.targets), restore_model(saved, workspace)
     graph, _ = graph_to_label(saved, path.parent, settings.dataset, {}, workspace)
-    inputs = Inputs(graph, workspace.device, workspace.kernel)
-    model = model.network if isinstance(model, Pooled) else model
-    sheaves = learned_sheaves(model, inputs.of(model), inputs.topology)
+    inputs, network = workspace.inputs(graph), LEVELS[saved.level].network_of(model)
+    sheaves = learned_sheaves(network, inputs.of(network), inputs.topology)
     groups = edge_groups(graph, inputs.topology)
     layers = [each.edges().join(groups).assign(layer=i + 1) for i, each in enumerate(sheaves)]
     edges = pd.concat(layers)

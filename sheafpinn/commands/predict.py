@@ -1,25 +1,22 @@
 """sheafpinn predict"""
 
-from collections.abc import Sequence
 from pathlib import Path
 
-from omegaconf import DictConfig
-
 from sheafpinn.errors import InputError
-from sheafpinn.runner.config.compose import plain
-from sheafpinn.runner.config.settings import Workspace
+from sheafpinn.runner.config.composed import Composed
 from sheafpinn.runner.predict import predict_run
+from sheafpinn.runner.workspace import Workspace
 
 
-def run(cfg: DictConfig, overrides: Sequence[str]) -> None:
-    config = plain(cfg)
+def run(composed: Composed) -> None:
+    config = composed.values
     if not config["run"]:
         raise InputError("Name the folder that `sheafpinn train` printed: run=FOLDER.")
     record = predict_run(
         Path(str(config["run"])).expanduser().absolute(),
         config.get("dataset") or {},
         config.get("diffusion") or {},
-        Workspace.of(cfg),
+        Workspace.of(composed),
     )
     graph = "a new graph" if record["new_graph"] else "its training graph"
     rows = f"{record['nodes']:,} nodes of {graph}"

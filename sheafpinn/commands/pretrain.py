@@ -1,23 +1,20 @@
 """sheafpinn pretrain"""
 
-from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any
 
-from omegaconf import DictConfig
-
 from sheafpinn.results.environment import describe_machine
 from sheafpinn.runner.config.component import check_settings
-from sheafpinn.runner.config.compose import plain
-from sheafpinn.runner.config.settings import Workspace
+from sheafpinn.runner.config.composed import Composed
+from sheafpinn.runner.workspace import Workspace
 from sheafpinn.solvers.film.network import Architecture
 from sheafpinn.solvers.film.pretrain import VALIDATION_N, pretrain
 from sheafpinn.solvers.film.recipe import Recipe
 from sheafpinn.solvers.film.weights import load_network
 
 
-def run(cfg: DictConfig, overrides: Sequence[str]) -> None:
-    config, workspace = plain(cfg), Workspace.of(cfg)
+def run(composed: Composed) -> None:
+    config, workspace = composed.values, Workspace.of(composed)
     architecture = _settings(Architecture, config)
     recipe = _settings(Recipe, config)
     machine = describe_machine(workspace.device)

@@ -1,7 +1,6 @@
 """From `experiment=NAME` and the other overrides to a call of the experiment."""
 
 from collections.abc import Sequence
-from dataclasses import fields
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -11,16 +10,16 @@ from sheafpinn.conf_dir import choices
 from sheafpinn.errors import InputError
 from sheafpinn.experiments import grid
 from sheafpinn.experiments.context import Context
-from sheafpinn.experiments.request import Request
+from sheafpinn.experiments.table_request import TableRequest
 from sheafpinn.results.records import file_safe, fingerprint
 from sheafpinn.runner.config.component import Component
-from sheafpinn.runner.config.compose import compose_config, override_key, plain, sweep_values
-from sheafpinn.runner.config.settings import Workspace
+from sheafpinn.runner.config.compose import compose_config, override_key, sweep_values
 from sheafpinn.runner.sweep import raise_failures
+from sheafpinn.runner.workspace import KEYS, Workspace
 
 # `dataset=cora,texas` narrows an experiment just as `experiment.datasets=[cora,texas]` does.
 _NARROWING = {"dataset": "datasets", "model": "models", "seed": "seeds", "split": "splits"}
-_WORKSPACE = {field.name for field in fields(Workspace)}
+_WORKSPACE = {*KEYS, "data_dir"}
 _NOT_FOR_RUNS = {"experiment", "quick", *_WORKSPACE}
 
 
@@ -35,13 +34,13 @@ def run_experiments(overrides: Sequence[str], show: bool = False) -> None:
 def _run(name: str, overrides: Sequence[str], show: bool) -> None:
     typed = {override_key(each): each for each in overrides}
     rest = [each for each in overrides if override_key(each) not in _NARROWING]
-    cfg = compose_config("benchmark", [f"experiment={name}", *rest])
-    config = plain(cfg)["experiment"]
+    composed = compose_config("benchmark", [f"experiment={name}", *rest])
+    config = composed.values["experiment"]
     if "_target_" not in config:
         config = {"name": name, "_target_": f"{grid.__name__}.run", "quick": grid.QUICK} | config
     quick, refused = config.pop("quick", {}), config.pop("refuses", [])
     shrunk = {}
-    for key, value in quick.items() if cfg.quick else ():
+    for key, value in quick.items() if composed.values["quick"] else ():
         if "." in key:
             shrunk[key] = value
         elif f"experiment.{key}" not in typed:
@@ -60,7 +59,7 @@ def _run(name: str, overrides: Sequence[str], show: bool) -> None:
         print(yaml.safe_dump(experiment.to_dict(), sort_keys=False), end="")
         return
 
-    workspace = Workspace.of(cfg)
+    workspace = Workspace.of(composed)
     changes = sorted(each.lstrip("+") for each in for_runs)
     words = [each.lstrip("+") for key, each in typed.items() if key not in _WORKSPACE]
     if (device := workspace.device.type) != "cpu":
@@ -70,10 +69,10 @@ def _run(name: str, overrides: Sequence[str], show: bool) -> None:
         if getattr(workspace, key) is not None:
             changes.append(typed[key])
             words.append(typed[key])
-    request = Request()
+    request = TableRequest()
     if changes or shrunk or experiment != _full(name):
         key = fingerprint([experiment.to_dict(), changes, shrunk])
-        request = Request(key, " ".join([f"experiment={name}", *words]))
+        request = TableRequest(key, " ".join([f"experiment={name}", *words]))
     context = Context(workspace, for_runs, shrunk, request, file_safe(experiment.name))
     experiment.build(context=context)
     raise_failures(context.failures)
@@ -103,6 +102,6 @@ def _full(name: str) -> Component | None:
     """The packaged experiment as it stands. A user's config may be a narrowed copy of one."""
     if name not in choices("experiment"):
         return None
-    config = plain(compose_config("benchmark", [f"experiment={name}"]))["experiment"]
+    config = compose_config("benchmark", [f"experiment={name}"]).values["experiment"]
     settings = {key: value for key, value in config.items() if key not in ("quick", "refuses")}
     return Component.parse("experiment", settings)

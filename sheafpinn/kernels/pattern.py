@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from sheafpinn.errors import InputError
+from sheafpinn.internals import is_transformed
 from sheafpinn.kernels.choice import primitives
-from sheafpinn.kernels.registry import is_transformed
 
 MAX_ENTRIES = 2**31 - 2**12
 # On a GPU, rows with more entries than each of these are walked in a shape of their own.

@@ -7,9 +7,9 @@ from typing import Any, get_args, get_type_hints
 
 import torch
 from torch import Tensor
-from torch.autograd import forward_ad
 
 from sheafpinn.errors import InputError
+from sheafpinn.internals import is_transformed, needs_dispatcher
 
 _SCHEMA_TYPES: dict[Any, str] = {
     Tensor: "Tensor",
@@ -62,7 +62,7 @@ class Op:
         if torch.compiler.is_compiling():
             return self.overload(*flattened(arguments))
         tensors = [arguments[i] for i in self._tensors if arguments[i] is not None]
-        if not _is_plain(tensors):
+        if needs_dispatcher(tensors):
             return self.overload(*flattened(arguments))
         tracked = torch.is_grad_enabled() and any(each.requires_grad for each in tensors)
         return (self._function.apply if tracked else self.run)(*arguments)
@@ -131,29 +131,6 @@ def differentiable_gradients(
         value, [*aliases.values()], grad, create_graph=True, allow_unused=True
     )
     return tuple(map(dict(zip(aliases, grads, strict=True)).get, range(len(needs))))
-
-
-def is_transformed() -> bool:
-    """Whether `torch.func` or forward-mode differentiation is at work. No public call tells."""
-    return torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0
-
-
-def _is_plain(tensors: list[Tensor]) -> bool:
-    """Whether the dispatcher would hand these to the kernels as they are."""
-    core = torch._C
-    if (
-        core._len_torch_dispatch_stack()
-        or core._is_any_autocast_enabled()
-        or torch.jit.is_tracing()
-    ):
-        return False
-    return not any(map(_is_special, tensors))
-
-
-def _is_special(tensor: Tensor) -> bool:
-    if type(tensor) not in (Tensor, torch.nn.Parameter) or tensor.is_meta:
-        return True
-    return tensor._is_zerotensor() or tensor.is_neg() or not torch._C._has_storage(tensor)
 
 
 def flattened(arguments: Sequence[Any]) -> list[Any]:

@@ -14,10 +14,20 @@ from sheafpinn.models.protocol import accepts, reset_children, takes
 from sheafpinn.operators.features import SparseFeatures
 from sheafpinn.operators.topology import Topology, as_topology
 
+
+class _BatchNorm(nn.BatchNorm1d):
+    def forward(self, h: Tensor) -> Tensor:
+        if h.shape[0] > 1:
+            return super().forward(h)
+        # One node has no spread of its own, so it takes the running one.
+        statistics = self.running_mean, self.running_var
+        return nn.functional.batch_norm(h, *statistics, self.weight, self.bias, eps=self.eps)
+
+
 Activation = Literal["relu", "gelu", "none"]
 _NORMS: dict[str, Callable[[int], nn.Module]] = {
     "none": nn.Identity,
-    "batch": nn.BatchNorm1d,
+    "batch": _BatchNorm,
     "layer": nn.LayerNorm,
 }
 

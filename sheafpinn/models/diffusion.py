@@ -112,16 +112,17 @@ def diffusions(model: nn.Module) -> list[Diffusion]:
 
 def physics_loss(model: nn.Module) -> Tensor | float:
     """Collect the physics losses of the last forward pass, to add to the task's loss."""
-    return collect_losses(diffusions(model))
+    total = collect_losses(diffusions(model))
+    return 0.0 if total is None else total
 
 
-def collect_losses(modules: list[Diffusion]) -> Tensor | float:
-    total: Tensor | float = 0.0
+def collect_losses(modules: list[Diffusion]) -> Tensor | None:
+    losses = []
     for module in modules:
-        for loss in (module.physics_loss, module.solver.fitted_loss()):
-            total = total if loss is None else total + loss
+        losses += [module.physics_loss, module.solver.fitted_loss()]
         module.physics_loss = None
-    return total
+    present = [loss for loss in losses if loss is not None]
+    return sum(present[1:], present[0]) if present else None
 
 
 def refit(model: nn.Module, *inputs: Any, **named: Any) -> None:

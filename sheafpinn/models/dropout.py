@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
+from sheafpinn.internals import is_transformed
 from sheafpinn.kernels.ops.dropout import seeded_dropout
-from sheafpinn.kernels.registry import is_transformed
 
 
 def dropout(x: Tensor, rate: float, training: bool) -> Tensor:

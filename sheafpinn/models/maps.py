@@ -1,5 +1,6 @@
 """Restriction maps, learned from the two ends of each edge and from the edge itself."""
 
+import inspect
 from itertools import combinations
 from pkgutil import resolve_name
 from typing import Any, ClassVar
@@ -214,7 +215,7 @@ LEARNED_MAPS: dict[str, type[Maps]] = {
 }
 
 
-def find_family(maps: str | type[Maps]) -> type[Maps] | None:
+def find_family(maps: str | type[nn.Module]) -> type[nn.Module] | None:
     """By name or import path. `identity` has nothing to learn, and gives None."""
     if not isinstance(maps, str):
         return maps
@@ -224,6 +225,24 @@ def find_family(maps: str | type[Maps]) -> type[Maps] | None:
         family = resolve_name(maps)
     except (ImportError, AttributeError) as error:
         raise InputError(f"Cannot import maps={maps}.") from error
-    if not (isinstance(family, type) and issubclass(family, Maps)):
-        raise InputError(f"maps={maps} is not a subclass of sheafpinn.models.maps.Maps.")
+    if not (isinstance(family, type) and issubclass(family, nn.Module)):
+        raise InputError(f"maps={maps} is not a subclass of Maps, or of any torch module.")
     return family
+
+
+def build_maps(
+    family: type[nn.Module], channels: int, d: int, edges: dict[str, Any], settings: dict[str, Any]
+) -> nn.Module:
+    """`family(channels, d, …)`, with its own settings and those of `edges` that it takes."""
+    signature = inspect.signature(family)
+    takes_any = any(each.kind is each.VAR_KEYWORD for each in signature.parameters.values())
+    wanted = {key: each for key, each in edges.items() if takes_any or key in signature.parameters}
+    try:
+        maps = family(channels, d, **wanted, **settings)
+    except TypeError as error:
+        raise InputError(
+            f"Cannot build the maps {family.__name__}(channels, d) with {settings}: {error}"
+        ) from error
+    if not hasattr(maps, "parameter_role"):
+        maps.parameter_role = Maps.parameter_role  # type: ignore[assignment]
+    return maps

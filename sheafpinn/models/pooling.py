@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from sheafpinn.bounds import Pooling
 
 
-class Graphs(NamedTuple):
+class JoinedGraphs(NamedTuple):
     """Several graphs as one, each with its nodes together."""
 
     arguments: tuple[Any, ...]  # of the model of nodes
@@ -33,7 +33,7 @@ class Pooled(nn.Module):
             nn.Linear(width, width), nn.ReLU(), nn.Linear(width, out_channels)
         )
 
-    def forward(self, *parts: Graphs) -> Tensor:
+    def forward(self, *parts: JoinedGraphs) -> Tensor:
         """The parts pass through the network one at a time, which bounds the memory."""
         return torch.cat([self.readout(self.network(*each), sizes) for each, sizes in parts])
 

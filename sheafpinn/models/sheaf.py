@@ -1,5 +1,6 @@
 """The article's network: sheaf diffusion beside adaptive frequency mixing."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 import torch
@@ -20,7 +21,7 @@ from sheafpinn.models.afm import AfmWeights, FrequencyMixer
 from sheafpinn.models.backbone import EdgeAwareBackbone
 from sheafpinn.models.diffusion import Diffusion
 from sheafpinn.models.lazy import LazyWidth
-from sheafpinn.models.maps import Maps, find_family
+from sheafpinn.models.maps import build_maps, find_family
 from sheafpinn.models.narrowing import Narrowing, stalk_lanes, sum_stalks
 from sheafpinn.models.protocol import reset_children, takes
 from sheafpinn.models.topology import graph_laplacian
@@ -43,7 +44,9 @@ class SheafConv(LazyWidth):
         solver: an object or a name. It computes exp(−tL)h; the Krylov PINN by default.
         t, learn_t: the time, which `learn_t` makes a weight between 0 and 4t. A tensor is used
             as it is.
-        maps: the name of a family, or a subclass of `Maps` or its import path.
+        maps: the name of a family; or a module's class, such as a subclass of `Maps`, or its
+            import path. Its `forward(h, graph)` gives the maps.
+        maps_settings: keyword arguments for that class.
         afm, skip: weights of the AFM branch and of the undiffused state. 0 removes the branch.
         mix: `sum` adds the branches, and `concat` gives each its own columns of the linear map.
             `project` is `sum`, except in a layer that narrows: that maps h to [n, d, out_channels]
@@ -70,7 +73,8 @@ class SheafConv(LazyWidth):
         *,
         t: PositiveFloat | Tensor = 4.0,
         learn_t: bool = False,
-        maps: MapFamily | ImportPath | type[Maps] = "diagonal",
+        maps: MapFamily | ImportPath | type[nn.Module] = "diagonal",
+        maps_settings: dict[str, Any] | None = None,
         stalk_dim: PositiveInt = 2,
         afm: NonNegativeFloat = 0.3,
         afm_degree: NonNegativeInt = 3,
@@ -86,41 +90,52 @@ class SheafConv(LazyWidth):
         directed: bool = False,
     ) -> None:
         super().__init__()
-        self.family: Any = find_family(maps)
-        self.out_channels, self.stalk_dim = out_channels, stalk_dim if self.family else 1
-        self.afm, self.skip, self.mix, self.lifted = afm, skip, mix, lift
-        self.self_loops, self.detach_maps = self_loops, detach_maps
-        self.maps_see_nodes = maps_see_nodes
+        self.family, self.maps_settings = find_family(maps), maps_settings or {}
+        if self.maps_settings and self.family is None:
+            raise InputError("Identity maps have no settings. Drop maps_settings.")
+        self.out_channels = out_channels
+        self.stalk_dim = stalk_dim if self.family else 1
+        self.afm, self.skip, self.mix, self.lift_channels = afm, skip, mix, lift
+        self.self_loops = self_loops
+        self.detach_maps, self.maps_see_nodes = detach_maps, maps_see_nodes
         self.edge_dim, self.num_relations = edge_dim or 0, num_relations or 0
         self.directed = directed
         self.diffusion = Diffusion("pinn" if solver is None else solver, t, learn_t)
         self.mixer = FrequencyMixer(afm_degree, afm_weights) if afm and afm_degree else None
         # The linear map's input: this many filtered signals, and perhaps h itself.
-        self.filtered = 1 + (mix == "concat" and self.mixer is not None)
+        self.num_branches = 2 if mix == "concat" and self.mixer is not None else 1
         self.reads_input = mix == "concat" and skip > 0
         self.start(in_channels)
 
     def build(self, in_channels: int) -> dict[str, nn.Module | None]:
-        d, projected = self.stalk_dim, self.out_channels * self.stalk_dim
-        self.project = self.mix == "project" and projected < in_channels
-        width = projected if self.project else self.lifted or in_channels
-        self.signal_channels = width + -width % d
-        inputs = self.filtered * width + self.reads_input * in_channels
-        sizes = (in_channels, projected) if self.project else (inputs, self.out_channels)
-        seen = in_channels * self.maps_see_nodes
-        maps = self.family and self.family(
-            seen, d, self.edge_dim, self.directed, num_relations=self.num_relations
-        )
+        maps = self._build_maps(in_channels if self.maps_see_nodes else 0)
+        output_stalks = self.stalk_dim * self.out_channels
+        self.projects = self.mix == "project" and output_stalks < in_channels
+        filtered_width = output_stalks if self.projects else self.lift_channels or in_channels
+        self.signal_channels = filtered_width + -filtered_width % self.stalk_dim
+        if self.projects:
+            return {"maps": maps, "lift": None, "linear": nn.Linear(in_channels, output_stalks)}
+        # Of the linear map's columns: those of each branch, and then perhaps those of h.
+        self.block_widths = [filtered_width] * self.num_branches
+        if self.reads_input:
+            self.block_widths.append(in_channels)
         return {
             "maps": maps,
-            "lift": nn.Linear(in_channels, width) if self.lifted and not self.project else None,
-            "linear": nn.Linear(*sizes),
+            "lift": nn.Linear(in_channels, filtered_width) if self.lift_channels else None,
+            "linear": nn.Linear(sum(self.block_widths), self.out_channels),
         }
+
+    def _build_maps(self, channels: int) -> nn.Module | None:
+        if self.family is None:
+            return None
+        edges = {key: getattr(self, key) for key in ("edge_dim", "num_relations", "directed")}
+        return build_maps(self.family, channels, self.stalk_dim, edges, self.maps_settings)
 
     def saved_width(self, state: dict[str, Tensor], prefix: str) -> int:
         if f"{prefix}lift.weight" in state:
             return state[f"{prefix}lift.weight"].shape[1]
-        return state[f"{prefix}linear.weight"].shape[1] // (self.filtered + self.reads_input)
+        blocks = self.num_branches + int(self.reads_input)
+        return state[f"{prefix}linear.weight"].shape[1] // blocks
 
     def reset_parameters(self) -> None:
         if self.in_channels != -1:
@@ -138,8 +153,14 @@ class SheafConv(LazyWidth):
         if self.maps is None:
             return graph_laplacian(graph, h, self.self_loops)
         maps = self.restrictions(h, graph)
-        options: Any = {"self_loops": self.self_loops, "orthogonal": self.maps.orthogonal}
-        return SheafLaplacian(graph, maps, graph.num_nodes, normalize=True, **options)
+        return SheafLaplacian(
+            graph,
+            maps,
+            graph.num_nodes,
+            normalize=True,
+            self_loops=self.self_loops,
+            orthogonal=getattr(self.maps, "orthogonal", False),
+        )
 
     @takes(Topology)
     def forward(
@@ -159,64 +180,98 @@ class SheafConv(LazyWidth):
         x = x if x.layout == torch.strided else x.to_dense()
         graph = as_topology(edge_index, x, edge_weight, edge_attr, edge_type, self.directed)
         operator = self.laplacian(x, graph)
-        if self.project:
-            return self._project(operator, x)
-        signal = x if self.lift is None else self.lift(x)
-        width, d, linear = signal.shape[1], self.stalk_dim, self.linear
-        u = pad(signal, (0, self.signal_channels - width)) if width % d else signal
-        sizes = [width] * self.filtered + [x.shape[1]] * self.reads_input
-        # Block by block, which saves copying the branches into one wide matrix.
-        blocks = linear.weight.split(sizes, 1) if len(sizes) > 1 else [linear.weight]
-        out, early = linear.bias, Narrowing(d, self.out_channels, operator.values.dim() == 3)
-        if self.diffusion.is_linear and 2 * self.filtered * early.width <= width:
-            signals = [early.before(u, block) for block in blocks[: self.filtered]]
-            for branch in self._filter(operator, *signals):
-                out = (early.after(branch) + out).to(signals[0].dtype)
-        else:
-            branches = self._filter(operator, u.unflatten(1, (d, -1)))
-            for branch, block in zip(branches, blocks, strict=False):
-                flat = branch.flatten(1).to(x.dtype)
-                out = torch.addmm(out, flat[:, :width] if width % d else flat, block.T)
-        return torch.addmm(out, x, blocks[-1].T, alpha=self.skip) if self.reads_input else out
+        if self.projects:
+            return self._project_then_filter(operator, x)
 
-    def _project(self, operator: SheafLaplacian, x: Tensor) -> Tensor:
+        signal = x if self.lift is None else self.lift(x)
+        # A block of the weight for each branch, which saves copying them into one wide matrix.
+        weight = self.linear.weight
+        blocks = weight.split(self.block_widths, 1) if len(self.block_widths) > 1 else [weight]
+        out = self._filter_then_map(operator, signal, blocks[: self.num_branches], x.dtype)
+        if self.reads_input:
+            out = torch.addmm(out, x, blocks[-1].T, alpha=self.skip)
+        return out
+
+    def _filter_then_map(
+        self, operator: SheafLaplacian, signal: Tensor, blocks: Sequence[Tensor], dtype: torch.dtype
+    ) -> Tensor:
+        """bias + Σ branch(signal)·blockᵀ, for a signal [n, width] and blocks [out, width]."""
+        width, d = signal.shape[1], self.stalk_dim
+        padding = self.signal_channels - width
+        u = pad(signal, (0, padding)) if padding else signal
+        out = self.linear.bias
+
+        # The same result from a narrower signal, where that at least halves the work.
+        narrowing = Narrowing(d, self.out_channels, full=operator.values.dim() == 3)
+        if self.diffusion.is_linear and 2 * len(blocks) * narrowing.width <= width:
+            narrowed = [narrowing.before(u, block) for block in blocks]
+            for branch in self._branches(operator, narrowed):
+                out = (narrowing.after(branch) + out).to(narrowed[0].dtype)
+            return out
+
+        branches = self._branches(operator, [u.unflatten(1, (d, -1))])
+        for branch, block in zip(branches, blocks, strict=True):
+            filtered = branch.flatten(1).to(dtype)
+            out = torch.addmm(out, filtered[:, :width] if padding else filtered, block.T)
+        return out
+
+    def _project_then_filter(self, operator: SheafLaplacian, x: Tensor) -> Tensor:
+        """The mean over the stalks of the filtered Linear(x) [n, d, out_channels]."""
         d, channels = self.stalk_dim, self.out_channels
         weight, bias = self.linear.weight, self.linear.bias
-        if extra := stalk_lanes(channels) - channels:
-            weight = pad(weight.view(d, channels, -1), (0, 0, 0, extra)).flatten(0, 1)
-            bias = pad(bias.view(d, channels), (0, extra)).flatten()
+        if padding := stalk_lanes(channels) - channels:
+            weight = pad(weight.view(d, channels, -1), (0, 0, 0, padding)).flatten(0, 1)
+            bias = pad(bias.view(d, channels), (0, padding)).flatten()
         signal = nn.functional.linear(x, weight, bias)
-        (filtered,) = self._filter(operator, signal.unflatten(1, (d, -1)))
+        filtered = self._sum_of_branches(operator, signal.unflatten(1, (d, -1)))
         return (sum_stalks(filtered, channels) / d).to(signal.dtype)
 
-    def _filter(
-        self, operator: SheafLaplacian, u: Tensor, mixed: Tensor | None = None
-    ) -> list[Tensor]:
-        """Diffusion and AFM if they stay apart, else the sum of all. Polynomials share a basis.
-
-        AFM reads `mixed`, if it has a signal of its own.
-        """
-        if mixed is not None and self.mixer is not None:
+    def _branches(self, operator: SheafLaplacian, signals: list[Tensor]) -> list[Tensor]:
+        """What the linear map reads. `signals` [n, d, channels]: one for all, or one each."""
+        if self.mix != "concat":
+            return [self._sum_of_branches(operator, signals[0])]
+        if len(signals) == 2:
+            assert self.mixer is not None
             weights = self.afm * self.mixer()[:, None]
-            return [self.diffusion(operator, u), operator.chebyshev_series(mixed, weights)[0]]
-        shared, apart = self.diffusion.is_polynomial, self.mix == "concat"
-        branches = [] if shared else [self.diffusion(operator, u)]
-        series = [self.diffusion(operator, u, as_series=True)] if shared else []
+            diffused = self.diffusion(operator, signals[0])
+            return [diffused, operator.chebyshev_series(signals[1], weights)[0]]
+        branches, series = self._solved_and_series(operator, signals[0])
+        if series:
+            branches += operator.chebyshev_series(signals[0], torch.stack(series, dim=1)).unbind()
+        return branches
+
+    def _sum_of_branches(self, operator: SheafLaplacian, u: Tensor) -> Tensor:
+        """exp(−tL)u + afm·Σ α_q·T_q(L̃)u + skip·u"""
+        terms, series = self._solved_and_series(operator, u)
+        coefficients = (_total(series) if series else u.new_zeros(1))[:, None]
+        if self.skip:
+            # The undiffused state is a series with a first term alone.
+            coefficients = torch.cat([coefficients[:1] + self.skip, coefficients[1:]])
+        if series or self.skip:
+            terms.append(operator.chebyshev_series(u, coefficients).squeeze(0))
+        return _total(terms)
+
+    def _solved_and_series(
+        self, operator: SheafLaplacian, u: Tensor
+    ) -> tuple[list[Tensor], list[Tensor]]:
+        """Diffusion and AFM: as results, or as Chebyshev series of one length if they are such.
+
+        The series then share one basis, and so its sparse products.
+        """
+        solved, series = [], []
+        if self.diffusion.is_polynomial:
+            series.append(self.diffusion(operator, u, as_series=True))
+        else:
+            solved.append(self.diffusion(operator, u))
         if self.mixer is not None:
             series.append(self.afm * self.mixer())
-        if len(series) > 1:
-            length = max(each.shape[0] for each in series)
-            series = [pad(c, (0, length - len(c))) if len(c) < length else c for c in series]
-        if apart:
-            filtered = operator.chebyshev_series(u, torch.stack(series, dim=1)) if series else ()
-            return [*branches, *filtered]
-        # The undiffused state is a series with a first term alone.
-        total = (_total(series) if series else u.new_zeros(1))[:, None]
-        if self.skip:
-            total = torch.cat([total[:1] + self.skip, total[1:]])
-        if series or self.skip:
-            branches.append(operator.chebyshev_series(u, total).squeeze(0))
-        return [_total(branches)]
+        length = max([0] + [len(each) for each in series])
+        return solved, [_lengthened(each, length) for each in series]
+
+
+def _lengthened(coefficients: Tensor, length: int) -> Tensor:
+    missing = length - len(coefficients)
+    return pad(coefficients, (0, missing)) if missing else coefficients
 
 
 def _total(terms: list[Tensor]) -> Tensor:

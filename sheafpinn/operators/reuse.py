@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.utils.weak import WeakTensorKeyDictionary
 
-from sheafpinn.kernels.registry import is_transformed
+from sheafpinn.internals import is_transformed
 
 Result = TypeVar("Result")
 _KNOWN = WeakTensorKeyDictionary()

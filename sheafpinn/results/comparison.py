@@ -186,7 +186,7 @@ def _test_notes(cells: Sequence[_Cell], data: pd.DataFrame) -> Iterator[str]:
         f"p over all {data['p_value'].count()} tests; the intervals are not adjusted."
     )
     if any(
-        ratio == ASSUMED_RATIO and "split_sizes" not in cell.pool.records[0].fields
+        ratio == ASSUMED_RATIO and cell.pool.records[0]["split_sizes"] is None
         for cell, ratio in zip(cells, data["test_train_ratio"], strict=True)
     ):
         yield (

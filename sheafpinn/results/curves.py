@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from sheafpinn.results.figure import panels, plain, save_figure
+from sheafpinn.results.figure import as_label, panels, save_figure
 
 
 def draw_learning_curves(
@@ -13,7 +13,7 @@ def draw_learning_curves(
 ) -> None:
     has_physics = bool((history["physics_loss"] > 0).any())
     figure, axes = panels(2 + has_physics)
-    figure.suptitle(plain(title))
+    figure.suptitle(as_label(title))
     axes[0].plot(
         history["epoch"], history[["train_loss", "val_loss"]], label=["train", "validation"]
     )

@@ -83,14 +83,16 @@ def grouped_bars(
             np.array([groups.index(each) for each in part[group]]) - 0.4 + (index + 0.5) * width
         )
         errors = part[spread].astype(float).fillna(0) if spread else None
-        style = {"yerr": errors, "error_kw": {"lw": 1, "capsize": 2}, "label": plain(str(name))}
+        style = {"yerr": errors, "error_kw": {"lw": 1, "capsize": 2}, "label": as_label(str(name))}
         panel.bar(places, part[value].astype(float) - base, width, base, log=log or ratio, **style)
     if ratio:
         panel.axhline(1, color="k", linewidth=1)
         panel.set_ylim(bottom=min(0.8, 0.8 * frame[value].min()))
     if log or ratio:
         plain_log_ticks(panel.yaxis, "×" * ratio)
-    panel.set_xticks(range(len(groups)), [plain(each) for each in groups], rotation=25, ha="right")
+    panel.set_xticks(
+        range(len(groups)), [as_label(each) for each in groups], rotation=25, ha="right"
+    )
     panel.set_ylabel(label)
     legend_below(figure)
     return figure
@@ -106,6 +108,6 @@ def save_figure(figure: Figure, path: Path) -> None:
         figure.savefig(scratch, format="pdf", metadata={"CreationDate": None})
 
 
-def plain(text: str) -> str:
+def as_label(text: str) -> str:
     """Keep Matplotlib from reading a name as mathematics."""
     return text.replace("$", r"\$")

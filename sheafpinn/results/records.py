@@ -46,7 +46,8 @@ class MetricStyle(NamedTuple):
     sign: int  # 1 if more is better, −1 if less is
 
     def text(self, score: float) -> str:
-        return f"{self.scale * score:{self.form}}{'%' * (self.scale == 100)}"
+        unit = "%" if self.scale == 100 else ""
+        return f"{self.scale * score:{self.form}}{unit}"
 
 
 def metric_style(metric: str) -> MetricStyle:
@@ -69,11 +70,6 @@ class Record:
     def ok(self) -> bool:
         return self["status"] == "ok"
 
-    @property
-    def tuning(self) -> str:
-        # Records of 0.2.0 and earlier name their preset, and no more.
-        return self.fields.get("tuning", Tuning.UNRECORDED if self["preset"] else Tuning.NONE)
-
     def save(self) -> None:
         write_text(self.folder / FILE_NAME, json.dumps(self.fields, indent=2) + "\n")
 
@@ -90,7 +86,20 @@ class Record:
                 f"{path} has format version {version}, and this sheafpinn reads version "
                 f"{FORMAT_VERSION}. Upgrade sheafpinn."
             )
-        return cls(folder, fields)
+        return cls(folder, _upgraded(fields))
+
+
+def _upgraded(fields: dict[str, Any]) -> dict[str, Any]:
+    """A run's record, with the fields that releases after its own have added."""
+    if "group_id" not in fields:
+        return fields
+    added: dict[str, Any] = {
+        "tuning": (Tuning.UNRECORDED if fields["preset"] else Tuning.NONE).value,
+        "sources": {},
+        "split_sizes": None,
+        "test_metrics": {},
+    }
+    return fields | {key: value for key, value in added.items() if key not in fields}
 
 
 def fingerprint(value: Any) -> str:

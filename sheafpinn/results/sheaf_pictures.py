@@ -11,7 +11,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from sheafpinn.results.figure import panels, plain
+from sheafpinn.results.figure import as_label, panels
 from sheafpinn.results.sheaf_report import Sheaf, lowest_eigenvalues
 
 MOST_DRAWN_NODES, MOST_DRAWN_EDGES = 300, 3000
@@ -22,7 +22,7 @@ _AGREEMENT = "agreement of an edge's two maps"
 def overview(sheaves: Sequence[Sheaf], edges: pd.DataFrame, title: str) -> Figure:
     """`edges` has a row for each layer and edge: layer, distance, agreement, classes and type."""
     figure, (by_layer, by_time, spectrum, distance, classes, types) = panels(6)
-    figure.suptitle(plain(title))
+    figure.suptitle(as_label(title))
     energies = [sheaf.energies() for sheaf in sheaves]
     layers = np.arange(1, len(sheaves) + 1)
     for column, label in (("sheaf", "under the learned L"), ("graph", "under the graph's L")):
@@ -74,7 +74,7 @@ def _agreement(panel: Any, edges: pd.DataFrame, column: str, title: str) -> None
         return
     groups = [known.loc[known[column] == name, "agreement"] for name in names]
     panel.boxplot(groups, whis=(5, 95), showfliers=False)
-    panel.set_xticks(range(1, len(names) + 1), [plain(name[:18]) for name in names])
+    panel.set_xticks(range(1, len(names) + 1), [as_label(name[:18]) for name in names])
     panel.tick_params(axis="x", labelrotation=30 * (len(names) > 4))
 
 
@@ -89,7 +89,7 @@ def drawing(ends: np.ndarray, agreement: np.ndarray, classes: np.ndarray, title:
     panel.add_collection(lines)
     colours = np.where(classes[:, None] < 0, 1.0, colormaps["tab10"](classes % 10))
     panel.scatter(*places.T, c=colours, s=28, edgecolors="black", linewidths=0.4, zorder=2)
-    panel.set_title(plain(f"{title}\nnodes by class, white if unknown"))
+    panel.set_title(as_label(f"{title}\nnodes by class, white if unknown"))
     panel.set_axis_off()
     figure.colorbar(lines, ax=panel, label=_AGREEMENT)
     return figure

@@ -11,6 +11,10 @@ from sheafpinn.results.summary import Pool
 
 # Test over training size, where records lack them: that of 50/25/25, a little above 48/32/20.
 ASSUMED_RATIO = 0.5
+DIFFERENCE_NOTE = (
+    "Differences are paired by run, in points ± one standard error. Where there are several "
+    "splits, each is one sample, and the error has Nadeau and Bengio's correction for overlap."
+)
 
 
 class Paired(NamedTuple):
@@ -22,6 +26,7 @@ class Paired(NamedTuple):
     p_unadjusted: float = np.nan
     samples: int = 0
     test_train_ratio: float = np.nan
+    standard_error: float = np.nan
 
 
 def corrected_t_test(gaps: Sequence[float], ratio: float) -> Paired:
@@ -35,21 +40,34 @@ def corrected_t_test(gaps: Sequence[float], ratio: float) -> Paired:
     error = float(np.sqrt((1 / count + ratio) * np.var(gaps, ddof=1)))
     half = error * stdtrit(count - 1, 0.975)
     p = 2 * stdtr(count - 1, -abs(mean) / error) if error else float(mean == 0)
-    return Paired(mean, mean - half, mean + half, p, count, ratio)
+    return Paired(mean, mean - half, mean + half, p, count, ratio, error)
 
 
 def paired_test(pool: Pool, baseline: Pool) -> Paired:
     """The test score less the baseline's, over the splits and seeds that both finished."""
-    samples, splits = pool.paired_samples(baseline), {split for split, _ in pool.gaps(baseline)}
-    if len(splits) < 2:
-        return corrected_t_test(samples, 0.0) if samples else Paired()
+    gaps = pd.Series(pool.gaps(baseline), dtype=float)
+    if gaps.empty:
+        return Paired()
+    # Seeds of one split share all their data, so among several splits they count as one sample.
+    by_split = gaps.groupby(level=0).mean()
+    if len(by_split) == 1:
+        return corrected_t_test(list(gaps), 0.0)
     sizes = {
         record["split"]: record["split_sizes"]
         for record in (*pool.finished, *baseline.finished)
-        if "split_sizes" in record.fields and record["split"] in splits
+        if record["split_sizes"] and record["split"] in by_split.index
     }
     ratios = [test / train for train, _, test in sizes.values()]
-    return corrected_t_test(samples, float(np.mean(ratios or ASSUMED_RATIO)))
+    return corrected_t_test(list(by_split), float(np.mean(ratios or ASSUMED_RATIO)))
+
+
+def difference_cell(pool: Pool, baseline: Pool) -> str:
+    """The mean difference ± its standard error. Tables that show it carry `DIFFERENCE_NOTE`."""
+    paired = paired_test(pool, baseline)
+    if paired.samples < 2:
+        return ""
+    error = pool.gap_text(paired.standard_error).removeprefix("+")
+    return f"{pool.gap_text(paired.difference)} ± {error}"
 
 
 def holm(p_values: pd.Series) -> pd.Series:

@@ -52,7 +52,7 @@ class Pool:
     @property
     def tuning(self) -> str:
         """How these runs' settings were chosen, with counts if that differs between them."""
-        counts = Counter(record.tuning for record in self.records)
+        counts = Counter(record["tuning"] for record in self.records)
         return "; ".join(
             f"{kind} in {count} of {len(self.records)}" if len(counts) > 1 else str(kind)
             for kind, count in sorted(counts.items())
@@ -92,20 +92,6 @@ class Pool:
             for run, score in own.items()
             if score is not None and theirs.get(run) is not None
         }
-
-    def paired_samples(self, other: "Pool") -> list[float]:
-        """The gaps. Seeds of one split share all their data, so among several they count as one."""
-        gaps = pd.Series(self.gaps(other), dtype=float)
-        by_split = gaps.groupby(level=0).mean()
-        return list(by_split if len(by_split) > 1 else gaps)
-
-    def difference_cell(self, other: "Pool") -> str:
-        """The mean of the paired samples ± its standard error."""
-        gaps = self.paired_samples(other)
-        if len(gaps) < 2:
-            return ""
-        error = statistics.stdev(gaps) / len(gaps) ** 0.5
-        return f"{self.gap_text(statistics.fmean(gaps))} ± {self.gap_text(error)[1:]}"
 
     def time_cell(self, field: str) -> str:
         return mean_and_std(self.mean(field), self.std(field), ".3g") + self.eager_note(field)

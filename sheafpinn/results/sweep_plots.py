@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from sheafpinn.results.figure import colours, legend_below, panels, plain
+from sheafpinn.results.figure import as_label, colours, legend_below, panels
 from sheafpinn.results.records import file_safe
 from sheafpinn.results.summary import Pool
 from sheafpinn.results.variants import (
@@ -65,17 +65,17 @@ def _draw(key: str, lines: Sequence[Line]) -> Figure:
         for panel, (part, field) in zip(axes[row:], parts.items(), strict=False):
             mean = scale * np.array([pool.mean(field) for pool in pools], float)
             std = scale * np.array([pool.std(field) or 0 for pool in pools])
-            style = {"color": colour[label], "label": plain(label)}
+            style = {"color": colour[label], "label": as_label(label)}
             if numeric:
                 panel.plot(x, mean, "o-", **style)
                 panel.fill_between(x, mean - std, mean + std, color=colour[label], alpha=0.2, lw=0)
             else:
                 shift = 0.4 * ((list(colour).index(label) + 0.5) / len(colour) - 0.5)
                 panel.errorbar(np.add(x, shift), mean, std, fmt="o", capsize=3, **style)
-            panel.set(title=plain(rest["dataset.name"]), ylabel=f"{part} {pools[0].score_label}")
+            panel.set(title=as_label(rest["dataset.name"]), ylabel=f"{part} {pools[0].score_label}")
     for panel in axes:
         _mark_values(panel, ticks, list(places.values()))
-        panel.set_xlabel(plain(key))
+        panel.set_xlabel(as_label(key))
         panel.set_xmargin(0.05 if numeric else 0.2)
     figure.suptitle("Mean ± standard deviation over seeds and splits", fontsize="medium")
     legend_below(figure)
@@ -93,7 +93,7 @@ def _mark_values(panel: Any, ticks: Sequence[Any], places: Sequence[float]) -> N
         panel.set_xscale(**_log_scale(positive[0], has_zero=places[0] == 0))
         panel.minorticks_off()
     if len(ticks) <= 10 or ticks != places:
-        texts = [f"{each:g}" if is_number(each) else plain(str(each)) for each in ticks]
+        texts = [f"{each:g}" if is_number(each) else as_label(str(each)) for each in ticks]
         panel.set_xticks(places, texts, rotation=30 * (sum(map(len, texts)) > 36))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from matplotlib.figure import Figure
 
-from sheafpinn.results.figure import colours, legend_below, panels, plain
+from sheafpinn.results.figure import as_label, colours, legend_below, panels
 from sheafpinn.results.summary import Pool
 
 
@@ -31,11 +31,11 @@ def accuracy_against_time(pools: Sequence[Pool]) -> Figure | None:
                 color=colour[_label(pool)],
                 label=_label(pool),
             )
-        panel.set_title(plain(f"{dataset}, {protocol} splits\n{machine}"), fontsize=9)
+        panel.set_title(as_label(f"{dataset}, {protocol} splits\n{machine}"), fontsize=9)
         panel.set(xlabel="inference (ms)", ylabel=f"test {pool.score_label}", xlim=(0, None))
     legend_below(figure)
     return figure
 
 
 def _label(pool: Pool) -> str:
-    return plain(f"{pool.records[0]['model']} ({pool.records[0]['diffusion']})")
+    return as_label(f"{pool.records[0]['model']} ({pool.records[0]['diffusion']})")

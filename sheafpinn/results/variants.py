@@ -18,7 +18,7 @@ def describe(record: Record) -> Description:
     versions = {name: each for name, each in record["versions"].items() if name != "python"}
     return settings | {
         "data": record["data_hash"][:8],
-        **{f"{key}.hash": value for key, value in record.fields.get("sources", {}).items()},
+        **{f"{key}.hash": value for key, value in record["sources"].items()},
         "version": versions.pop("sheafpinn"),
         **versions,
         "hardware": record["hardware"],

@@ -11,15 +11,15 @@ from sheafpinn.data.graph import Graph
 from sheafpinn.models.diffusion import Problem, diffusion_problems
 from sheafpinn.results.records import TIMING_FIELDS, Record
 from sheafpinn.results.timing import time_rivals
-from sheafpinn.runner.config.settings import Workspace
 from sheafpinn.runner.model_graph import as_trained
 from sheafpinn.runner.saved_model import restore_model
+from sheafpinn.runner.workspace import Workspace
 from sheafpinn.training import checkpoint
 from sheafpinn.training.checkpoint import Checkpoint
 
 
-def load_model(record: Record, device: torch.device) -> torch.nn.Module:
-    return restore_model(Checkpoint.load(record.folder / checkpoint.FILE_NAME), device)
+def load_model(record: Record, workspace: Workspace) -> torch.nn.Module:
+    return restore_model(Checkpoint.load(record.folder / checkpoint.FILE_NAME), workspace)
 
 
 def timed_together(rivals: Sequence[Record], workspace: Workspace) -> bool:
@@ -39,8 +39,8 @@ def time_runs(rivals: Sequence[Record], graph: Graph, workspace: Workspace, seco
     calls: dict[tuple[int, str], Callable[[], object]] = {}
     for index, record in enumerate(rivals):
         saved = Checkpoint.load(record.folder / checkpoint.FILE_NAME)
-        model = restore_model(saved, device)
-        inputs = workspace.inputs(as_trained(graph, saved)).of(model)
+        model = restore_model(saved, workspace)
+        inputs = workspace.batches(as_trained(graph, saved)).everything(model)
         calls[index, "inference"] = partial(model, *inputs)
         if problems := diffusion_problems(model, *inputs):
             calls[index, "diffusion"] = partial(_solve_all, problems)

@@ -5,7 +5,6 @@ import traceback
 from collections.abc import Sequence
 from contextlib import ExitStack
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -20,14 +19,18 @@ from sheafpinn.results import records
 from sheafpinn.results.environment import hardware, package_versions
 from sheafpinn.results.predictions import write_predictions
 from sheafpinn.results.records import Record
-from sheafpinn.runner.config.settings import RunSettings, Workspace
+from sheafpinn.runner import identity
+from sheafpinn.runner.config.request import RunRequest
+from sheafpinn.runner.config.settings import RunSettings
 from sheafpinn.runner.logs import captured_log, progress
 from sheafpinn.runner.model_graph import as_model_reads
 from sheafpinn.runner.saved_model import make_checkpoint
 from sheafpinn.runner.together import new_training, train_together
 from sheafpinn.runner.trackers import tracking
+from sheafpinn.runner.workspace import Workspace
 from sheafpinn.training import checkpoint
 from sheafpinn.training.fit import Fit, Training
+from sheafpinn.training.levels import LEVELS
 from sheafpinn.training.metrics import DiffusionReport, measure_diffusion
 from sheafpinn.training.single_column import best_column
 
@@ -41,17 +44,17 @@ _MEASURED = (
 
 
 def train_run(
-    settings: RunSettings, workspace: Workspace, reuse: bool = True, curves: bool = False
+    request: RunRequest, workspace: Workspace, reuse: bool = True, curves: bool = False
 ) -> Record:
     """As `train_runs`, but unusable data or settings raise."""
-    (result,) = train_runs([settings], workspace, reuse, curves)
+    (result,) = train_runs([request], workspace, reuse, curves)
     if isinstance(result, Exception):
         raise result
     return result
 
 
 def train_runs(
-    runs: Sequence[RunSettings], workspace: Workspace, reuse: bool = True, curves: bool = False
+    runs: Sequence[RunRequest], workspace: Workspace, reuse: bool = True, curves: bool = False
 ) -> list[Record | Exception]:
     """Train each run, or with `reuse` take the finished one that has the same identity.
 
@@ -66,11 +69,11 @@ def train_runs(
             results.update(zip(group, _train_group(list(group.values()), curves), strict=True))
             group.clear()
 
-        for index, settings in enumerate(runs):
-            if group and settings.dataset != runs[max(group)].dataset:
+        for index, request in enumerate(runs):
+            if group and request.dataset != runs[max(group)].dataset:
                 finish_group()
             try:
-                job = _Job(settings, workspace)
+                job = _Job(request, workspace)
                 if done := reuse and not workspace.force and job.finished_before():
                     results[index] = done
                     continue
@@ -104,20 +107,27 @@ def _train_group(jobs: list["_Job"], curves: bool) -> list[Record | Exception]:
 
 
 class _Job:
-    def __init__(self, settings: RunSettings, workspace: Workspace) -> None:
-        self.graph, self.messages = settings.load_data(workspace.data_dir)
-        self.settings, self.workspace = settings.suited_to(self.graph), workspace
-        self.fields = _identity(self.settings, self.graph, workspace)
+    def __init__(self, request: RunRequest, workspace: Workspace) -> None:
+        self.graph, self.messages = workspace.load(request.dataset)
+        self.settings, self.workspace = request.resolve(self.graph), workspace
+        self.fields = _first_fields(self.settings, self.graph, workspace)
 
     def finished_before(self) -> Record | None:
-        identity = self.fields["run_id"], self.fields["hardware"]
-        if done := records.find_finished(self.workspace.output_dir, *identity):
+        run_id, machine = self.fields["run_id"], self.fields["hardware"]
+        if done := records.find_finished(self.workspace.output_dir, run_id, machine):
             log.info("%s: already finished, skipped (force=true repeats it)", self.settings.title)
         return done
 
     def new_training(self) -> Training:
         training = new_training(self.settings, self.graph, self.workspace)
         training.on_epoch = self.on_epoch
+        if keys := self.settings.overruled():
+            log.info("Your config sets %s, so the preset does not", ", ".join(keys))
+        network = LEVELS[self.graph.level].network_of(training.model)
+        if unseen := training.task.inputs.unseen_by(network):
+            log.info(
+                "%s is not given the graph's %s", self.settings.model.name, " or ".join(unseen)
+            )
         return training
 
     def open(self) -> ExitStack:
@@ -138,9 +148,7 @@ class _Job:
             try:
                 if isinstance(result, Exception):
                     raise result
-                fields |= _write_results(
-                    self.settings, self.graph, training, result, folder, curves
-                )
+                fields |= self._write_results(training, result, curves)
             except Exception as error:
                 fields |= {"status": "failed", **describe_failure(error)}
             fields["finished"] = datetime.now(UTC).isoformat()
@@ -149,6 +157,39 @@ class _Job:
             (folder / "train.log").write_text(text, encoding="utf-8")
             Record(folder, fields).save()
         return Record(self.final, fields)
+
+    def _write_results(self, training: Training, result: Fit, curves: bool) -> dict[str, Any]:
+        model, task = training.model, training.task
+        settings, folder = self.settings, self.folder
+        graph = as_model_reads(self.graph, settings.model)
+        saved = make_checkpoint(settings, graph, model, task.units, self.workspace.targets)
+        saved.save(folder / checkpoint.FILE_NAME)
+        if graph.schema is not None:
+            # `predict` must work where the user's files are absent.
+            snapshot.save_graph(graph, folder / snapshot.FILE_NAME)
+        write_predictions(folder / "predictions.csv", result.logits, graph, saved)
+        history = pd.DataFrame(result.history)
+        history.to_csv(folder / "history.csv", index=False, float_format="%.6g")
+        if curves:
+            # Imported here, so that runs without a figure do not wait for Matplotlib.
+            from sheafpinn.results.curves import draw_learning_curves
+
+            draw_learning_curves(history, result.best_epoch, settings.title, graph.metric, folder)
+        test = graph.split(settings.split)[2]
+        names = [*graph.class_names, *graph.test_only_classes]
+        column = best_column(graph, task, result.val_score)
+        return {
+            "val_score": result.val_score,
+            **(task.report(result.logits[test], graph.y[test], names) if len(test) else {}),
+            "best_column": column and column._asdict(),
+            **measure_diffusion(model, *task.source.everything(model))._asdict(),
+            "kernel": task.inputs.kernel_that_ran,
+            "replayed": result.replayed,
+            "best_epoch": result.best_epoch,
+            "epochs": result.history[-1].epoch,
+            "train_seconds": result.seconds,
+            "parameters": sum(parameter.numel() for parameter in model.parameters()),
+        }
 
 
 def describe_failure(error: Exception) -> dict[str, str]:
@@ -174,8 +215,9 @@ def outcome(fields: dict[str, Any]) -> str:
     return text
 
 
-def _identity(settings: RunSettings, graph: Graph, workspace: Workspace) -> dict[str, Any]:
-    device = workspace.device
+def _first_fields(settings: RunSettings, graph: Graph, workspace: Workspace) -> dict[str, Any]:
+    """Those of a run's record that are known before it trains."""
+    device, group = workspace.device, identity.group_id(settings, graph, workspace)
     return {
         "format_version": records.FORMAT_VERSION,
         "status": "ok",
@@ -189,51 +231,17 @@ def _identity(settings: RunSettings, graph: Graph, workspace: Workspace) -> dict
         "level": graph.level,
         "metric": graph.metric,
         **dict.fromkeys(_MEASURED),
+        "test_metrics": {},
         "protocol": graph.protocol,
         "split_sizes": [len(part) for part in graph.split(settings.split)],
-        "preset": settings.preset,
-        "tuning": settings.origin.tuning(settings.dataset.name, graph, settings.split).value,
-        "run_id": settings.run_id(graph, workspace),
-        "group_id": settings.group_id(graph, workspace),
+        "preset": settings.preset.name,
+        "tuning": settings.preset.tuning(settings.dataset.name, graph, settings.split).value,
+        "run_id": identity.run_id(group, settings),
+        "group_id": group,
         "data_hash": graph.data_hash,
         "hardware": hardware(device),
         "threads": torch.get_num_threads(),
         "versions": package_versions(),
-        "sources": settings.sources(),
+        "sources": identity.code_hashes(settings),
         "settings": settings.to_dict(with_paths=False),
-    }
-
-
-def _write_results(
-    settings: RunSettings, graph: Graph, training: Training, result: Fit, folder: Path, curves: bool
-) -> dict[str, Any]:
-    model, task = training.model, training.task
-    graph = as_model_reads(graph, settings.model)
-    saved = make_checkpoint(settings, graph, model, task.units)
-    saved.save(folder / checkpoint.FILE_NAME)
-    if graph.schema is not None:
-        # `predict` must work where the user's files are absent.
-        snapshot.save_graph(graph, folder / snapshot.FILE_NAME)
-    write_predictions(folder / "predictions.csv", result.logits, graph, saved)
-    history = pd.DataFrame(result.history)
-    history.to_csv(folder / "history.csv", index=False, float_format="%.6g")
-    if curves:
-        # Imported here, so that runs without a figure do not wait for Matplotlib.
-        from sheafpinn.results.curves import draw_learning_curves
-
-        draw_learning_curves(history, result.best_epoch, settings.title, graph.metric, folder)
-    test = graph.split(settings.split)[2]
-    names = [*graph.class_names, *graph.test_only_classes]
-    column = best_column(graph, task, result.val_score)
-    return {
-        "val_score": result.val_score,
-        **(task.report(result.logits[test], graph.y[test], names) if len(test) else {}),
-        "best_column": column and column._asdict(),
-        **measure_diffusion(model, *task.inputs.of(model))._asdict(),
-        "kernel": task.inputs.kernel_that_ran,
-        "replayed": result.replayed,
-        "best_epoch": result.best_epoch,
-        "epochs": result.history[-1].epoch,
-        "train_seconds": result.seconds,
-        "parameters": sum(parameter.numel() for parameter in model.parameters()),
     }

@@ -1,9 +1,8 @@
 """A graph in the form that one model reads it, and the sizes that this gives the model."""
 
 import inspect
+from pkgutil import resolve_name
 from typing import Any
-
-from hydra.utils import get_object
 
 from sheafpinn.data.graph import Graph
 from sheafpinn.data.transforms import in_weight_unit, types_as_attributes
@@ -67,7 +66,7 @@ def _reads_attributes(model: Component) -> bool:
 
 def _edge_arguments(model: Component) -> set[str]:
     """Those of `forward` that the runner fills in. A `Topology` comes without any."""
-    target = get_object(model.target)
+    target = resolve_name(model.target)
     if not hasattr(target, "forward") or accepts(target, Topology):
         return set()
     return set(inspect.signature(target.forward).parameters)

@@ -19,10 +19,12 @@ from sheafpinn.results.environment import hardware, package_versions
 from sheafpinn.results.predictions import write_predictions
 from sheafpinn.results.records import Record
 from sheafpinn.runner.config.component import Component
-from sheafpinn.runner.config.settings import RunSettings, Workspace
+from sheafpinn.runner.config.settings import RunSettings
 from sheafpinn.runner.logs import captured_log
 from sheafpinn.runner.predict_graph import choose, graph_to_label
 from sheafpinn.runner.saved_model import build_saved, restore_model, saved_settings
+from sheafpinn.runner.workspace import Workspace
+from sheafpinn.seeding import seeded
 from sheafpinn.solvers.base import Solver
 from sheafpinn.training import checkpoint
 from sheafpinn.training.checkpoint import Checkpoint
@@ -37,8 +39,8 @@ def predict_run(
     """`dataset` and `diffusion` hold what the user changed; empty, they leave the run's own."""
     path = run if run.is_file() else run / checkpoint.FILE_NAME
     saved = Checkpoint.load(path)
-    model = restore_model(saved, workspace.device)
-    settings = saved_settings(saved)
+    model = restore_model(saved, workspace)
+    settings = saved_settings(saved, workspace.targets)
     solver = choose("diffusion", settings.diffusion, diffusion)
     swapped = solver != settings.diffusion
     if swapped:
@@ -46,11 +48,11 @@ def predict_run(
 
     with captured_log() as messages:
         graph, is_new = graph_to_label(saved, path.parent, settings.dataset, dataset, workspace)
-        inputs = workspace.inputs(graph).of(model)
+        inputs = workspace.batches(graph).everything(model)
         if is_new or swapped:
             # A PINN is fitted to one signal's spectrum. Solvers that do not learn ignore this.
-            torch.manual_seed(settings.seed)
-            refit(model, *inputs)
+            with seeded(settings.seed, workspace.device):
+                refit(model, *inputs)
         infer = partial(predict_logits, model, *inputs)
         asked = wants_replay(model, workspace.device, workspace.replay)
         replay = recorded(infer, workspace.device) if asked else None
@@ -76,7 +78,7 @@ def predict_run(
         "replayed": replay is not None,
         "task": saved.task,
         "nodes": graph.num_nodes,
-        "graphs": None if graph.batch is None else graph.num_rows,
+        "graphs": graph.num_rows if graph.level == "graph" else None,
         "new_graph": is_new,
         **report._asdict(),
         "settings": {"dataset": dict(dataset), "diffusion": solver.to_dict()},

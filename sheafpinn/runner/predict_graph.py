@@ -9,8 +9,8 @@ from sheafpinn.data.files import snapshot
 from sheafpinn.data.graph import Graph
 from sheafpinn.errors import InputError
 from sheafpinn.runner.config.component import Component
-from sheafpinn.runner.config.settings import Workspace
 from sheafpinn.runner.model_graph import as_trained
+from sheafpinn.runner.workspace import Workspace
 from sheafpinn.training.checkpoint import Checkpoint
 
 log = logging.getLogger(__name__)
@@ -56,7 +56,7 @@ def _data_set(
             f"dataset={dataset.name} has {graph.num_features} features, but the model was "
             f"trained on {saved.num_features}."
         )
-    if (graph.batch is None) == ("graph_size" in saved.sizes):
+    if graph.level != saved.level:
         raise InputError(f"dataset={dataset.name} labels {graph.level}s, and the model does not.")
     return graph
 

@@ -6,20 +6,18 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from omegaconf import OmegaConf
 from torch import nn
 
 from sheafpinn.data.graph import Graph
 from sheafpinn.errors import InputError
 from sheafpinn.results import records
 from sheafpinn.results.predictions import prediction_table
-from sheafpinn.runner.config.compose import hydra_session
-from sheafpinn.runner.config.settings import Workspace
 from sheafpinn.runner.predict_graph import graph_to_label
 from sheafpinn.runner.saved_model import restore_model, saved_settings
+from sheafpinn.runner.workspace import Cache, Workspace
 from sheafpinn.training import checkpoint
+from sheafpinn.training.batches import BatchSource
 from sheafpinn.training.checkpoint import Checkpoint
-from sheafpinn.training.inputs import Inputs
 from sheafpinn.training.trainer import predict_logits
 
 Place = str | PathLike[str]
@@ -32,14 +30,14 @@ class Run:
     model: nn.Module  # in evaluation mode
     graph: Graph
     _saved: Checkpoint
-    _inputs: Inputs
+    _source: BatchSource
 
     def __repr__(self) -> str:
         return f"Run({str(self.folder)!r})"
 
     def predict(self) -> pd.DataFrame:
         """What `model` says of `graph`, in the columns of predictions.csv."""
-        outputs = predict_logits(self.model, *self._inputs.of(self.model))
+        outputs = predict_logits(self.model, *self._source.everything(self.model))
         return prediction_table(outputs, self.graph, self._saved)
 
 
@@ -58,13 +56,14 @@ def load_run(
         raise InputError(f"The run in {folder} failed, and has no model: {record['error']}")
     saved = Checkpoint.load(folder / checkpoint.FILE_NAME)
     keys = {"output_dir": folder.parent.parent, "device": device, "data_dir": data_dir}
-    workspace = Workspace.of(OmegaConf.create(keys), tuned=False)
-    with hydra_session(None if config_dir is None else Path(config_dir).expanduser()):
-        model, dataset = restore_model(saved, workspace.device), saved_settings(saved).dataset
+    own_configs = None if config_dir is None else Path(config_dir).expanduser()
+    workspace = Workspace.from_keys(keys, Cache(own_configs))
+    model = restore_model(saved, workspace)
+    dataset = saved_settings(saved, workspace.targets).dataset
     graph, changed = graph_to_label(saved, folder, dataset, {}, workspace)
     if changed:
         raise InputError(
             f"The data of dataset={dataset.name} is no longer what {folder} was trained on. "
             "`sheafpinn predict` labels new data."
         )
-    return Run(folder, record.fields, model, graph, saved, workspace.inputs(graph))
+    return Run(folder, record.fields, model, graph, saved, workspace.batches(graph))

@@ -6,12 +6,11 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from importlib.util import find_spec
 from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
-from unittest.mock import patch
 
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
@@ -22,11 +21,13 @@ from omegaconf import DictConfig
 from sheafpinn.errors import SheafPinnError
 from sheafpinn.results.records import Record
 from sheafpinn.results.summary import pool_records, summary_lines
-from sheafpinn.runner.config.compose import config_errors, override_key, swept_keys
-from sheafpinn.runner.config.settings import RunSettings, Workspace
+from sheafpinn.runner.config.compose import config_errors, override_key, swept_keys, to_composed
+from sheafpinn.runner.config.composed import Composed
+from sheafpinn.runner.config.request import RunRequest
 from sheafpinn.runner.job import describe_failure, train_run, train_runs
 from sheafpinn.runner.logs import log_to_terminal
-from sheafpinn.runner.workers import claim_device, launcher_of, same_threads, with_workers
+from sheafpinn.runner.workers import claim_device, launcher_of, with_workers, worker_environment
+from sheafpinn.runner.workspace import Cache, Workspace
 
 log = logging.getLogger(__name__)
 
@@ -35,11 +36,11 @@ log = logging.getLogger(__name__)
 class Wanted:
     """A run for the sweep to train, beside others if it can."""
 
-    settings: RunSettings
+    request: RunRequest
     workspace: Workspace
 
 
-Job = Callable[[DictConfig, Sequence[str]], Record | Wanted | str | None]
+Job = Callable[[Composed, Workspace], Record | Wanted | str | None]
 
 
 @dataclass(frozen=True)
@@ -71,22 +72,29 @@ def run_sweep(command: str, job: Job, overrides: Sequence[str], workers: int = 1
         f"hydra.sweep.dir='${{output_dir}}/sweeps/${{now:%Y%m%d-%H%M%S}}-{uuid.uuid4().hex[:6]}'"
     )
     try:
-        with config_errors(), same_threads(overrides), _killed_jobs_as_failures(overrides):
+        with config_errors(), worker_environment(overrides), _killed_jobs_as_failures(overrides):
             batches = hydra.multirun(
-                command, partial(_guarded, job, varied), ["hydra.mode=MULTIRUN", folder, *overrides]
+                command,
+                partial(_guarded, command, job, varied),
+                ["hydra.mode=MULTIRUN", folder, *overrides],
             )
     except BrokenExecutor as error:
         raise SheafPinnError(
             "A worker was killed, perhaps for lack of memory, and joblib stopped the others. "
             "Finished runs are kept: repeat the command to resume, or run `sheafpinn tables`."
         ) from error
+    finally:
+        _cache_of.cache_clear()
     returned = [result.return_value for batch in batches for result in batch]
     outcomes = [each for each in returned if not isinstance(each, _Postponed)]
     postponed = (each for each in returned if isinstance(each, _Postponed))
     for workspace, grouped in groupby(postponed, lambda each: each.run.workspace):
         jobs = list(grouped)
-        results = train_runs([each.run.settings for each in jobs], workspace, curves=True)
-        outcomes += [_ending(*each[1:], result) for each, result in zip(jobs, results, strict=True)]
+        results = train_runs([each.run.request for each in jobs], workspace, curves=True)
+        outcomes += [
+            _ending(each.name, each.folder, result)
+            for each, result in zip(jobs, results, strict=True)
+        ]
     records = [result for result, _ in outcomes if isinstance(result, Record)]
     # The workers of one search may end with the same words.
     texts = dict.fromkeys(result for result, _ in outcomes if isinstance(result, str))
@@ -126,8 +134,12 @@ def _killed_jobs_as_failures(overrides: Sequence[str]) -> Iterator[None]:
             failure = Failure(_job_name(job.submission().args[0]), cause, job.paths.stderr)
             return [JobReturn(status=JobStatus.COMPLETED, _return_value=(None, failure))]
 
-    with patch.object(Submitted, "results", results_or_failure):
+    # The launcher keeps its jobs to itself, and offers no hook.
+    Submitted.results = results_or_failure  # type: ignore[method-assign,assignment]
+    try:
         yield
+    finally:
+        Submitted.results = results  # type: ignore[method-assign]
 
 
 def _job_name(overrides: Sequence[str]) -> str:
@@ -145,33 +157,39 @@ class _Postponed(NamedTuple):
 Ending = tuple[Record | str | None, Failure | None]
 
 
-def _guarded(job: Job, varied: Sequence[str], cfg: DictConfig) -> Ending | _Postponed:
+# A worker is sent each job anew, so what its jobs share stays here until the sweep ends.
+@lru_cache(maxsize=1)
+def _cache_of(sweep_dir: Path, config_dir: Path | None) -> Cache:
+    return Cache(config_dir)
+
+
+def _guarded(command: str, job: Job, varied: Sequence[str], cfg: DictConfig) -> Ending | _Postponed:
     log_to_terminal()
     hydra = HydraConfig.get()
-    overrides = list(hydra.overrides.task)
-    place = _job_name(overrides), Path(hydra.runtime.output_dir)
+    overrides, launcher = list(hydra.overrides.task), hydra.launcher._target_
+    name, folder = _job_name(overrides), Path(hydra.runtime.output_dir)
+    values = [each.lstrip("+") for each in overrides if override_key(each) in varied]
     try:
-        if hydra.launcher._target_.endswith(".JoblibLauncher"):
-            jobs = hydra.launcher.n_jobs
-            seats = jobs if jobs > 0 else cpu_count()
-            cfg.device = claim_device(cfg.device, seats, place[1].parent)
-        values = [each.lstrip("+") for each in overrides if override_key(each) in varied]
-        result = job(cfg, overrides)
+        if launcher.endswith(".JoblibLauncher"):
+            seats = hydra.launcher.n_jobs if hydra.launcher.n_jobs > 0 else cpu_count()
+            cfg.device = claim_device(cfg.device, seats, folder.parent)
+        composed = to_composed(command, cfg, overrides)
+        workspace = Workspace.of(composed, _cache_of(folder.parent, composed.config_dir))
+        result = job(composed, workspace)
         if isinstance(result, Record) and values:
             print(f"  with {' '.join(values)}")
         if isinstance(result, str) and values:
             result = f"With {' '.join(values)}\n{result}"
         if isinstance(result, Wanted):
-            result = replace(result, settings=replace(result.settings, varied=values))
-            workspace = result.workspace
+            request = replace(result.request, varied=values)
             shares = workspace.side_by_side or workspace.device.type == "cuda"
             # Hydra's own launcher runs every job in this process, one after another.
-            if shares and hydra.launcher._target_.endswith(".BasicLauncher"):
-                return _Postponed(result, *place)
-            result = train_run(result.settings, workspace, curves=True)
+            if shares and launcher.endswith(".BasicLauncher"):
+                return _Postponed(Wanted(request, workspace), name, folder)
+            result = train_run(request, workspace, curves=True)
     except Exception as error:
-        return _ending(*place, error)
-    return _ending(*place, result)
+        return _ending(name, folder, error)
+    return _ending(name, folder, result)
 
 
 def _ending(name: str, folder: Path, result: Record | str | Exception | None) -> Ending:

@@ -7,10 +7,12 @@ from collections.abc import Callable, Sequence
 import torch
 
 from sheafpinn.data.graph import Graph
-from sheafpinn.runner.config.settings import RunSettings, Workspace
+from sheafpinn.runner.config.settings import RunSettings
 from sheafpinn.runner.memory import MemoryGuard
 from sheafpinn.runner.model_graph import as_model_reads, model_sizes
 from sheafpinn.runner.saved_model import new_model
+from sheafpinn.runner.workspace import Workspace
+from sheafpinn.seeding import seeded
 from sheafpinn.training.fit import Fit, Training, fit_side_by_side
 from sheafpinn.training.task import make_task
 
@@ -22,11 +24,16 @@ Outcome = tuple[Training, Fit | Exception] | Exception
 
 def new_training(settings: RunSettings, graph: Graph, workspace: Workspace) -> Training:
     graph = as_model_reads(graph, settings.model)
-    task = make_task(graph, settings.split, workspace.inputs(graph), settings.train)
-    share = 1 if task.inputs.full_batch else min(1, settings.train.batch_size / graph.num_rows)
-    with MemoryGuard(settings.model.settings, int(share * graph.num_nodes), workspace.device):
-        model = new_model(settings, graph.num_classes, **model_sizes(graph, settings.model))
-    return Training(model.to(workspace.device), task, settings.train, workspace.replay)
+    device, source = workspace.device, workspace.batches(graph)
+    task = make_task(graph, settings.split, source, settings.train)
+    sizes = model_sizes(graph, settings.model)
+    with seeded(settings.seed, device):
+        nodes = source.nodes_a_step(settings.train.batch_size)
+        with MemoryGuard(settings.model.settings, nodes, device):
+            model = new_model(settings, graph.level, graph.num_classes, sizes)
+        training = Training(model.to(device), task, settings.train, workspace.replay)
+    training.title = settings.title
+    return training
 
 
 def train_together(makers: Sequence[Callable[[], Training]]) -> list[Outcome]:

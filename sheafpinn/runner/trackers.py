@@ -12,7 +12,7 @@ import pandas as pd
 
 from sheafpinn.errors import InputError
 from sheafpinn.results.records import file_safe
-from sheafpinn.training.fit import Epoch
+from sheafpinn.training.progress import Epoch
 
 Tracker = Literal["tensorboard", "wandb"]
 OnEpoch = Callable[[Epoch], None]

@@ -2,22 +2,22 @@
 
 import logging
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from itertools import cycle
 from pathlib import Path
-from unittest.mock import patch
+from typing import Any
 
 import torch
 from filelock import BaseFileLock, FileLock, Timeout
 from joblib import cpu_count
-from omegaconf import DictConfig
 
 from sheafpinn.bounds import PositiveInt, convert
 from sheafpinn.errors import InputError
 from sheafpinn.runner.config.compose import override_key
 from sheafpinn.runner.device import resolve_device
+from sheafpinn.runner.reaper import reaped
 
 log = logging.getLogger(__name__)
 
@@ -29,12 +29,12 @@ def launcher_of(overrides: Sequence[str]) -> str | None:
     return named[-1].partition("=")[2] if named else None
 
 
-def worker_count(cfg: DictConfig, overrides: Sequence[str]) -> int:
-    if cfg.get("workers") != "all":
-        return convert("workers", PositiveInt, cfg.get("workers", 1))
+def worker_count(config: Mapping[str, Any], overrides: Sequence[str]) -> int:
+    if config["workers"] != "all":
+        return convert("workers", PositiveInt, config["workers"])
     if launcher_of(overrides) == "submitit_slurm":
         raise InputError("workers=all counts this machine's cores or GPUs. Give Slurm a number.")
-    device = resolve_device(cfg.device)
+    device = resolve_device(config["device"])
     if device.type == "cpu":
         return cpu_count()
     return torch.cuda.device_count() if _takes_any_gpu(device) else 1
@@ -45,7 +45,7 @@ def with_workers(command: str, overrides: Sequence[str], count: int) -> list[str
     launcher, keys = launcher_of(overrides), set(map(override_key, overrides))
     if count == 1:
         return list(overrides)
-    added = [f"+worker=range({count})"] * (command == "tune")
+    added = [f"+worker=range({count})"] if command == "tune" else []
     if launcher is None:
         added.append("hydra/launcher=joblib")
     if launcher in (None, "joblib"):
@@ -59,21 +59,37 @@ def with_workers(command: str, overrides: Sequence[str], count: int) -> list[str
 
 
 @contextmanager
-def same_threads(overrides: Sequence[str]) -> Iterator[None]:
-    """Give workers on this machine our thread count. joblib would lower it, and change rounding."""
-    variables, threads = {}, torch.get_num_threads()
-    if launcher_of(overrides) in ("joblib", "submitit_local"):
-        variables = dict.fromkeys((*_THREAD_VARIABLES, "NUMBA_NUM_THREADS"), str(threads))
-        if threads > 1:
-            # Workers then share cores, which a thread that spins while it waits would waste.
-            variables["OMP_WAIT_POLICY"] = "PASSIVE"
-            log.info(
-                "Each worker has %d threads, so that results equal a serial run's. "
-                "OMP_NUM_THREADS=1 is faster, and rounds differently.",
-                threads,
-            )
-    with patch.dict(os.environ, variables | os.environ):
+def worker_environment(overrides: Sequence[str]) -> Iterator[None]:
+    """Workers that start on this machine get our thread count, and end when we do."""
+    if launcher_of(overrides) not in ("joblib", "submitit_local"):
         yield
+        return
+    with reaped() as mark:
+        threads = {
+            key: value for key, value in _thread_variables().items() if key not in os.environ
+        }
+        added = threads | mark
+        os.environ.update(added)
+        try:
+            yield
+        finally:
+            for key in added:
+                del os.environ[key]
+
+
+def _thread_variables() -> dict[str, str]:
+    """joblib would lower the count, and so change the rounding."""
+    threads = torch.get_num_threads()
+    variables = dict.fromkeys((*_THREAD_VARIABLES, "NUMBA_NUM_THREADS"), str(threads))
+    if threads > 1:
+        # Workers then share cores, which a thread that spins while it waits would waste.
+        variables["OMP_WAIT_POLICY"] = "PASSIVE"
+        log.info(
+            "Each worker has %d threads, so that results equal a serial run's. "
+            "OMP_NUM_THREADS=1 is faster, and rounds differently.",
+            threads,
+        )
+    return variables
 
 
 def claim_device(name: str, workers: int, sweep_dir: Path) -> str:

@@ -55,6 +55,10 @@ class Solver(nn.Module, Generic[OperatorT]):
         """What an iteration has left of its own equation, relative to ‖u‖."""
         return None
 
+    def products(self, operator: OperatorT, u: Tensor, t: float) -> int | None:
+        """How many products with A this solve takes, from solvers that can tell."""
+        return None
+
     def fitted_loss(self) -> Tensor | None:
         """The physics loss that `fit` reached, from solvers that do not learn by gradients."""
         return None

@@ -17,13 +17,13 @@ COLLOCATION_POINTS = 32
 SPECTRAL_FLOOR = 1e-4
 
 
-class Fit(NamedTuple):
+class KrylovFit(NamedTuple):
     series: np.ndarray  # c(τ)
     loss: float  # summed over the signal's entries
     bound: float  # ‖u_θ(0) − u‖ + ∫‖r‖
 
 
-def fit_series(gram: np.ndarray, tau: float, lambda_pde: float, lambda_ic: float) -> Fit:
+def fit_series(gram: np.ndarray, tau: float, lambda_pde: float, lambda_ic: float) -> KrylovFit:
     """The best u_θ of degree K on [0, τ], from gram[j, k] = ⟨Tⱼu, Tₖu⟩ for j, k ≤ K + 1."""
     # A zero or diverged signal has no spectrum to adapt to; the floor alone decides.
     usable = np.isfinite(gram).all() and gram[0, 0] > 0
@@ -31,7 +31,7 @@ def fit_series(gram: np.ndarray, tau: float, lambda_pde: float, lambda_ic: float
     readout = _least_squares(measure, tau, lambda_pde, lambda_ic)
     initial, residuals = _squared_defects(readout, gram, tau)
     weights = collocation(tau, COLLOCATION_POINTS)[1]
-    return Fit(
+    return KrylovFit(
         final_series(readout, tau),
         float(lambda_pde * weights @ residuals + lambda_ic * initial),
         float(np.sqrt(initial) + tau * weights @ np.sqrt(residuals)),

@@ -12,7 +12,7 @@ from sheafpinn.errors import InputError
 from sheafpinn.operators.sheaf_laplacian import SheafLaplacian
 from sheafpinn.solvers.base import Solution
 from sheafpinn.solvers.chebyshev import heat_series
-from sheafpinn.solvers.krylov_fit import Fit, final_series, fit_series, gram_matrix
+from sheafpinn.solvers.krylov_fit import KrylovFit, final_series, fit_series, gram_matrix
 from sheafpinn.solvers.polynomial import PolynomialSolver, on_device, scaled_time
 
 MAX_TAU = 500.0
@@ -81,7 +81,9 @@ class KrylovPinn(PolynomialSolver):
         gap = self.coefficients(operator, u, t).value.cpu().double().numpy() - best.series
         return best.bound + math.sqrt(max(0, gap @ gram[:-1, :-1] @ gap))
 
-    def _best_fit(self, operator: SheafLaplacian, u: Tensor, tau: float) -> tuple[Fit, np.ndarray]:
+    def _best_fit(
+        self, operator: SheafLaplacian, u: Tensor, tau: float
+    ) -> tuple[KrylovFit, np.ndarray]:
         degree = _degree(tau, self.degree, self.tolerance)
         gram = gram_matrix(operator.chebyshev_basis(u, degree + 1))
         return fit_series(gram, tau, self.lambda_pde, self.lambda_ic), gram

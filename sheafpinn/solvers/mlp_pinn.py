@@ -48,6 +48,9 @@ class MlpPinn(Solver[SheafLaplacian]):
         learning = self.training and torch.is_grad_enabled()
         return Solution(value, self._loss(operator, krylov.detach(), t) if learning else None)
 
+    def products(self, operator: SheafLaplacian, u: Tensor, t: float) -> int:
+        return self.degree
+
     def fit(self, operator: SheafLaplacian, u: Tensor, t: float) -> None:
         with torch.no_grad():
             krylov = self._krylov(operator, u / _rms(u))

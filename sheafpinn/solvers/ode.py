@@ -41,6 +41,22 @@ class OdeSolver(Solver[SheafLaplacian | SkewBanded]):
         return True
 
     def solve(self, operator: SheafLaplacian | SkewBanded, u: Tensor, t: float) -> Solution:
+        return Solution(self._diffuse(lambda _, v: -(operator @ v), operator, u, t))
+
+    def products(self, operator: SheafLaplacian | SkewBanded, u: Tensor, t: float) -> int:
+        count = 0
+
+        def field(_: Tensor, v: Tensor) -> Tensor:
+            nonlocal count
+            count += 1
+            return -(operator @ v)
+
+        self._diffuse(field, operator, u, t)
+        return count
+
+    def _diffuse(
+        self, field: Field, operator: SheafLaplacian | SkewBanded, u: Tensor, t: float
+    ) -> Tensor:
         rate = operator.norm_bound
         self.check_stability(t, rate)
         if isinstance(operator, SkewBanded):
@@ -48,9 +64,7 @@ class OdeSolver(Solver[SheafLaplacian | SkewBanded]):
             rate, entries = 4 * rate, operator.diagonals
         else:
             entries = operator.values
-        return Solution(
-            self.integrate(lambda _, v: -(operator @ v), widened(u), t, rate, [entries])
-        )
+        return self.integrate(field, widened(u), t, rate, [entries])
 
     def check_stability(self, t: float, norm: float) -> None:
         """Refuse a chosen step that would blow up on a linear term of this norm."""

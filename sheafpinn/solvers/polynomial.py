@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from sheafpinn.errors import InputError
-from sheafpinn.kernels.registry import is_transformed
+from sheafpinn.internals import constant_result, is_transformed
 from sheafpinn.operators.sheaf_laplacian import SheafLaplacian, wide_dtype
 from sheafpinn.solvers.base import Solution, Solver
 
@@ -21,6 +21,9 @@ class PolynomialSolver(Solver[SheafLaplacian]):
 
     def is_linear(self, t: float) -> bool:
         return True
+
+    def products(self, operator: SheafLaplacian, u: Tensor, t: float) -> int:
+        return len(self.coefficients(operator, u, t).value) - 1
 
     def solve(self, operator: SheafLaplacian, u: Tensor, t: float) -> Solution:
         coefficients, physics_loss = self.coefficients(operator, u, t)
@@ -43,6 +46,7 @@ def on_device(series: Callable[..., np.ndarray], like: Tensor, *arguments: Any) 
     return _constant(series, wide_dtype(like), like.device, *arguments)
 
 
+@constant_result
 def _constant(*arguments: Any) -> Tensor:
     return (_tensor if is_transformed() else _kept_tensor)(*arguments)
 
@@ -53,5 +57,3 @@ def _tensor(series: Any, dtype: torch.dtype, device: torch.device, *arguments: A
 
 
 _kept_tensor = lru_cache(maxsize=1024)(_tensor)
-# What `torch.compiler.assume_constant_result` does, less the second that importing it takes.
-_constant.__dict__["_dynamo_marked_constant"] = True

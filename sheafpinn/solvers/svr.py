@@ -1,12 +1,13 @@
 """The article's numerical baseline, from Choi et al. 2026."""
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from sheafpinn.bounds import PositiveFloat, PositiveInt, checked
-from sheafpinn.kernels.ops.implicit import implicit_step
+from sheafpinn.kernels.ops.implicit import conjugate_gradients, implicit_step
 from sheafpinn.operators.sheaf_laplacian import SheafLaplacian, widened
 from sheafpinn.solvers.base import Solution, Solver
 
@@ -37,12 +38,18 @@ class Svr(Solver[SheafLaplacian]):
         return self._enough(2.0, t) <= (self.max_iterations or MOST_ITERATIONS)
 
     def solve(self, operator: SheafLaplacian, u: Tensor, t: float) -> Solution:
+        return Solution(implicit_step(*self._arguments(operator, u, t)))
+
+    @torch.no_grad()
+    def products(self, operator: SheafLaplacian, u: Tensor, t: float) -> int:
+        return conjugate_gradients(*self._arguments(operator, u, t)).products
+
+    def _arguments(self, operator: SheafLaplacian, u: Tensor, t: float) -> tuple[Any, ...]:
         most = self.max_iterations or MOST_ITERATIONS
         # A GPU runs every iteration that it is given. Rounding can delay convergence.
         enough = self._enough(operator.norm_bound, t) * (3 if self.strict else 1)
         limits = self.tolerance, min(most, enough), self.strict
-        pattern = operator.graph.pattern
-        return Solution(implicit_step(pattern, operator.values, widened(u), float(t), *limits))
+        return operator.graph.pattern, operator.values, widened(u), float(t), *limits
 
     @torch.no_grad()
     def residual(self, operator: SheafLaplacian, u: Tensor, t: float, value: Tensor) -> float:

@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import torch
 from torch import Tensor, nn
+
+from sheafpinn.internals import for_each
+from sheafpinn.training.flat import by_kind, flatten, views_like
 
 
 class MovingAverage:
@@ -12,23 +14,23 @@ class MovingAverage:
 
     def __init__(self, model: nn.Module, decay: float) -> None:
         self.decay = decay
-        self._weights = [each.detach() for each in model.parameters()] if decay else []
-        self._means = [each.clone() for each in self._weights]
+        weights = [each.detach() for each in model.parameters()] if decay else []
+        self._groups = [[weights[place] for place in places] for places in by_kind(weights)]
+        self._means = [flatten(group) for group in self._groups]
 
     def update(self, epoch: Tensor) -> None:
-        if self._weights:
+        for mean, group in zip(self._means, self._groups, strict=True):
             share = (1 - self.decay) / (1 - self.decay**epoch)
-            for mean, weight in zip(self._means, self._weights, strict=True):
-                mean.lerp_(weight, share)
+            mean.lerp_(flatten(group), share)
 
     @contextmanager
     def in_place(self) -> Iterator[None]:
         """The model holds the averages meanwhile."""
-        own = [each.clone() for each in self._weights]
+        own = [flatten(group) for group in self._groups]
         self._load(self._means)
         yield
         self._load(own)
 
-    def _load(self, values: list[Tensor]) -> None:
-        if values:
-            torch._foreach_copy_(self._weights, values)
+    def _load(self, vectors: list[Tensor]) -> None:
+        for vector, group in zip(vectors, self._groups, strict=True):
+            for_each("copy_", group, views_like(vector, group))

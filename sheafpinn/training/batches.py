@@ -1,106 +1,68 @@
-"""A set of graphs, in mini-batches."""
+"""What the training loop works on: batches, and the sources that make them."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, ClassVar, NamedTuple
 
-import numpy as np
-import scipy.sparse
-import torch
-from numpy.typing import NDArray
-from torch import nn
+from torch import Tensor, nn
 
-from sheafpinn.data.graph import Graph, feature_matrix, feature_tensor
-from sheafpinn.kernels.choice import Kernel
-from sheafpinn.models.pooling import Graphs, Pooled
-from sheafpinn.training.inputs import Batch, Inputs, Labelled
+from sheafpinn.training.inputs import Inputs
 
-# Without gradients, graphs pass through a model about this many nodes at a time.
-NODES_A_PART = 2**13
-# Up to this many features, laying a sparse batch out costs more than its product saves.
-DENSE_FEATURES = 256
+Arguments = tuple[Any, ...]
 
 
-class _Groups:
-    """The members of each group, found without a search."""
+class Labelled(NamedTuple):
+    """One part of a split."""
 
-    def __init__(self, group_of: NDArray[np.int64], count: int) -> None:
-        self.order = np.argsort(group_of, kind="stable")
-        self.sizes = np.bincount(group_of, minlength=count)
-        self.starts = self.sizes.cumsum() - self.sizes
-
-    def members(self, groups: NDArray[np.int64]) -> NDArray[np.int64]:
-        sizes = self.sizes[groups]
-        shifts = self.starts[groups] - (sizes.cumsum() - sizes)
-        return self.order[np.arange(sizes.sum()) + shifts.repeat(sizes)]
+    rows: Tensor  # its nodes or graphs
+    labels: Tensor
 
 
-class GraphInputs(Inputs):
-    """The inputs of a `Pooled` model. The set stays on the host, and batches go to the device."""
+class Batch(NamedTuple):
+    arguments: Arguments  # of the model
+    labels: Tensor
+    rows: Tensor | None = None  # those of the model's output that have the labels; None for all
 
-    full_batch = False
-
-    def of(self, model: nn.Module) -> tuple[Any, ...]:
-        return self._parts(model, np.arange(self._graph.num_rows))
-
-    def select(self, model: nn.Module, part: Labelled) -> Batch:
-        return self._parts(model, part.rows.cpu().numpy()), _in_order(part.labels)
-
-    def batches(self, model: nn.Module, part: Labelled, size: int) -> Iterator[Batch]:
-        """Shuffled anew each time. They are of equal size, so that no step is on a stray few."""
-        rows = part.rows.cpu()
-        for chosen in torch.randperm(len(rows)).tensor_split(-(-len(rows) // size)):
-            yield (self._join(model, rows[chosen].numpy()),), _in_order(part.labels[chosen])
-
-    def _parts(self, model: nn.Module, graphs: NDArray[np.int64]) -> tuple[Graphs, ...]:
-        count = min(len(graphs), -(-self._nodes.sizes[graphs].sum() // NODES_A_PART))
-        return tuple(self._join(model, each) for each in np.array_split(graphs, count))
-
-    def _join(self, model: nn.Module, graphs: NDArray[np.int64]) -> Graphs:
-        assert isinstance(model, Pooled)
-        whole, sizes = self._graph, self._nodes.sizes[graphs]
-        nodes, edges = self._nodes.members(graphs), self._edges.members(graphs)
-        firsts = (sizes.cumsum() - sizes).repeat(self._edges.sizes[graphs])
-        x = self._features[nodes]
-        ends = torch.from_numpy(self._local_ends.take(edges, axis=1) + firsts)
-        joined = whole.with_edges(
-            whole.edges.with_values(ends, lambda values: torch.from_numpy(values.numpy()[edges])),
-            x=feature_tensor(x) if scipy.sparse.issparse(x) else torch.from_numpy(x),
-            node_type=None if whole.node_type is None else whole.node_type[nodes],
-        )
-        arguments = Inputs(joined, self.device, self.kernel).of(model.network)
-        return Graphs(arguments, torch.from_numpy(sizes).to(self.device))
-
-    @cached_property
-    def _graph_of(self) -> NDArray[np.int64]:
-        assert self._graph.batch is not None
-        return self._graph.batch.numpy()
-
-    @cached_property
-    def _nodes(self) -> _Groups:
-        return _Groups(self._graph_of, self._graph.num_rows)
-
-    @cached_property
-    def _edges(self) -> _Groups:
-        return _Groups(self._graph_of[self._graph.edge_index[0].numpy()], self._graph.num_rows)
-
-    @cached_property
-    def _local_ends(self) -> NDArray[np.int64]:
-        """[2, E]: each end's place within its own graph."""
-        places = self._nodes.order.argsort() - self._nodes.starts[self._graph_of]
-        return places[self._graph.edge_index.numpy()]
-
-    @cached_property
-    def _features(self) -> Any:
-        x = self._graph.x
-        return feature_matrix(x.to_dense() if x.shape[1] <= DENSE_FEATURES else x)
+    def labelled(self, outputs: Tensor) -> Tensor:
+        """The outputs that belong to `labels`."""
+        return outputs if self.rows is None else outputs.index_select(0, self.rows)
 
 
-# The runs of a sweep share the last graph's.
-@lru_cache(maxsize=1)
-def inputs_of(graph: Graph, device: torch.device, kernel: Kernel | None) -> Inputs:
-    return (Inputs if graph.batch is None else GraphInputs)(graph, device, kernel)
+class BatchSource(ABC):
+    """Cuts a data set into the batches of one level. It knows no labels of its own."""
+
+    # Whether every batch has the same arguments, so that a step can be replayed.
+    is_static: ClassVar[bool] = False
+
+    def __init__(self, inputs: Inputs) -> None:
+        self.inputs = inputs
+
+    @abstractmethod
+    def everything(self, model: nn.Module) -> Arguments:
+        """The arguments with which the model gives every row."""
+
+    @abstractmethod
+    def whole(self, model: nn.Module, part: Labelled) -> Batch:
+        """All of a part, to score it."""
+
+    @abstractmethod
+    def steps(self, model: nn.Module, part: Labelled, size: int) -> Iterator[Batch]:
+        """One batch for each step of an epoch, of at most `size` rows if the source can cut."""
+
+    def nodes_a_step(self, size: int) -> int:
+        return self.inputs.graph.num_nodes
 
 
-def _in_order(labels: torch.Tensor) -> Labelled:
-    return Labelled(torch.arange(len(labels), device=labels.device), labels)
+class WholeGraph(BatchSource):
+    """Every step sees all nodes, and scores some."""
+
+    is_static = True
+
+    def everything(self, model: nn.Module) -> Arguments:
+        return self.inputs.of(model)
+
+    def whole(self, model: nn.Module, part: Labelled) -> Batch:
+        return Batch(self.inputs.of(model), part.labels, part.rows)
+
+    def steps(self, model: nn.Module, part: Labelled, size: int) -> Iterator[Batch]:
+        yield self.whole(model, part)

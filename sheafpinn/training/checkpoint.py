@@ -10,7 +10,7 @@ import torch
 
 from sheafpinn.atomic import replacing
 from sheafpinn.data.files.schema import Schema
-from sheafpinn.data.graph import TaskName
+from sheafpinn.data.graph import Level, TaskName
 from sheafpinn.errors import InputError
 from sheafpinn.tensor_files import load_tensors
 from sheafpinn.training.migrations import STEPS
@@ -29,6 +29,7 @@ class Checkpoint:
     schema: Schema | None  # how a user's files were read
     data_hash: str | None  # None where today's reader cannot give the same one
     task: TaskName = "classification"
+    level: Level = "node"
     units: dict[str, Any] = field(default_factory=dict)  # see `Task.units`
     weight_unit: float = 1.0  # edge weights are divided by it
     inputs_hash: str | None = None  # of a user's files, which may come without their labels

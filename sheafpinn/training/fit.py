@@ -2,30 +2,24 @@
 
 import math
 import time
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from tqdm import tqdm
 
 from sheafpinn.errors import DivergedError
 from sheafpinn.models.diffusion import Problem, diffusions, refit, visit_problems
+from sheafpinn.solvers.base import Solver
+from sheafpinn.training.progress import Epoch, Progress
 from sheafpinn.training.replay import Lane, Replayer, wants_replay
 from sheafpinn.training.settings import TrainSettings
 from sheafpinn.training.task import Task
-from sheafpinn.training.trainer import Trainer, predict_logits
+from sheafpinn.training.trainer import Status, Trainer, predict_logits
 
 # The host reads replayed epochs' results this many at a time.
 EPOCHS_A_LOOK = 20
-
-
-class Epoch(NamedTuple):
-    epoch: int
-    train_loss: float
-    physics_loss: float
-    val_loss: float
-    val_score: float
 
 
 class Fit(NamedTuple):
@@ -38,129 +32,170 @@ class Fit(NamedTuple):
     halves_score: float  # NaN unless it was asked for
 
 
+class _Launched(NamedTuple):
+    """An epoch whose work the device has been given."""
+
+    number: int
+    is_validated: bool
+    status: Tensor
+
+
 class Training:
     """One run. It draws its random numbers from where torch's stand when it is made.
 
-    It leaves the model at its best validation score, with its PINNs fitted there.
+    It leaves the model at its best validation score, with its PINNs fitted there. Close it when
+    it is over, however it ended.
     """
 
     def __init__(
-        self,
-        model: nn.Module,
-        task: Task,
-        settings: TrainSettings,
-        replay: bool | None = None,
+        self, model: nn.Module, task: Task, settings: TrainSettings, replay: bool | None = None
     ) -> None:
         self.model, self.task, self.settings = model, task, settings
+        self.title = "Training"
         # Whether to also choose an epoch on each half of the validation part, and score the other.
         self.halves = False
         self.on_epoch: Callable[[Epoch], None] | None = None
-        device = task.inputs.device
-        task.inputs.of(model)  # shared with other runs, so it is made outside the lane
-        self.lane = Lane(device)
-        replay = task.inputs.full_batch and wants_replay(model, device, replay)
-        self.replayer = Replayer(self.lane, replay)
         self.history: list[Epoch] = []
         self.epochs = 0
-        self._turns = self._run()
+
+        # Other runs share the inputs, so they are made outside this run's lane.
+        task.source.everything(model)
+        self.lane = Lane(task.device)
+        replays = task.source.is_static and wants_replay(model, task.device, replay)
+        self.replayer = Replayer(self.lane, replays)
         self._solvers = [each.solver for each in diffusions(model)]
+        self._trainer: Trainer | None = None
+        self._launched: list[_Launched] = []
+
+    @property
+    def most_epochs(self) -> int:
+        return self.settings.epochs
+
+    @property
+    def metric(self) -> str:
+        return self.task.metric
 
     @property
     def epochs_a_turn(self) -> int:
         return EPOCHS_A_LOOK if self.replayer.enabled else 1
 
-    def _epoch(self) -> bool:
-        """Launch one epoch, without waiting for it. Returns whether it includes validation."""
-        self.epochs += 1
-        self.replayer(self.trainer.step)
-        self.trainer.optimizer.between_steps()
-        self._refit()
-        if self.epochs % self.settings.validate_every and self.epochs < self.settings.epochs:
-            return False
-        self.replayer(self.trainer.validate)
-        return True
-
     def turn(self) -> Fit | None:
         """Read what the last turn launched, and launch more. The last turn gives the result."""
         with self.lane.active():
-            try:
-                return next(self._turns)
-            except StopIteration as end:
-                return end.value
+            trainer = self._trainer or self._start()
+            stopped = self._read_launched()
+            if stopped or self.epochs == self.settings.epochs:
+                return self._finish(trainer)
+            for _ in range(min(self.epochs_a_turn, self.settings.epochs - self.epochs)):
+                self._launch_epoch(trainer)
+        return None
 
-    def _run(self) -> Generator[None, None, Fit]:
-        began, stopped = time.perf_counter(), False
-        self.trainer = Trainer(self.model, self.task, self.settings, self.halves)
-        self.trainer.may_be_recorded = self.replayer.enabled
-        self._refit()
+    def close(self) -> None:
+        self.replayer.close()
+
+    def _start(self) -> Trainer:
+        self._start_time = time.perf_counter()
+        self._trainer = trainer = Trainer(self.model, self.task, self.settings, self.halves)
+        trainer.host_may_look = not self.replayer.enabled
+        self._refit(trainer)
         # Other runs may now use what this one has left on the shared topology.
         self.lane.wait()
-        while not stopped and self.epochs < self.settings.epochs:
-            launched, rows = [], []
-            for _ in range(min(self.epochs_a_turn, self.settings.epochs - self.epochs)):
-                launched.append((self.epochs + 1, self._epoch()))
-                rows.append(self.trainer.latest.clone())
-            yield
-            pairs = zip(launched, torch.stack(rows).tolist(), strict=True)
-            stopped = any(self._read(*epoch, row) for epoch, row in pairs)
-        self.model.load_state_dict(self.trainer.kept)
-        refit(self.model, *self.trainer.inputs)
-        logits = predict_logits(self.model, *self.trainer.inputs).cpu()
-        chosen, labels = (part.cpu() for part in self.task.validation)
-        score, replayed = (
-            float(self.task.score(logits[chosen], labels)),
-            bool(self.replayer.recordings),
+        return trainer
+
+    def _launch_epoch(self, trainer: Trainer) -> None:
+        self.epochs += 1
+        self.replayer(trainer.step)
+        trainer.optimizer.between_steps()
+        self._refit(trainer)
+        is_last = self.epochs == self.settings.epochs
+        is_validated = is_last or self.epochs % self.settings.validate_every == 0
+        if is_validated:
+            self.replayer(trainer.validate)
+        self._launched.append(_Launched(self.epochs, is_validated, trainer.status()))
+
+    def _read_launched(self) -> bool:
+        """Take in the launched epochs' results. Returns whether training stops among them."""
+        launched, self._launched = self._launched, []
+        rows = torch.stack([each.status for each in launched]).tolist() if launched else []
+        for epoch, row in zip(launched, rows, strict=True):
+            status = Status(*row)
+            _require_finite("loss", status.total_loss, epoch.number)
+            _require_finite("validation loss", status.val_loss, epoch.number)
+            if epoch.is_validated:
+                self._note(epoch.number, status)
+            if status.stopped:
+                return True
+        return False
+
+    def _note(self, number: int, status: Status) -> None:
+        epoch = Epoch(
+            number, status.train_loss, status.physics_loss, status.val_loss, status.val_score
         )
-        # A graph holds its memory for as long as it lives.
-        self.replayer.recordings.clear()
-        best_epoch, seconds = int(self.trainer.best_epoch), time.perf_counter() - began
-        halves_score = float(self.trainer.halves[:, 2].mean())
-        return Fit(self.history, best_epoch, score, logits, replayed, seconds, halves_score)
+        self.history.append(epoch)
+        if self.on_epoch:
+            self.on_epoch(epoch)
 
-    def _read(self, number: int, validated: bool, row: Sequence[float]) -> bool:
-        """Take in one epoch's results. Returns whether training stops there."""
-        total, *results, stopped = row
-        for name, value in (("loss", total), ("validation loss", results[2])):
-            if not math.isfinite(value):
-                raise DivergedError(
-                    f"The {name} became {value} at epoch {number}. "
-                    "Lower train.lr, or check the scale of the features."
-                )
-        if validated:
-            self.history.append(Epoch(number, *results))
-            if self.on_epoch:
-                self.on_epoch(self.history[-1])
-        return bool(stopped)
-
-    def _refit(self) -> None:
-        """At the start, after `refit_every` epochs, and whenever their count has doubled."""
-        due = [
-            solver
-            for solver in self._solvers
-            if solver.refit_every
-            and not self.epochs % solver.refit_every
-            and (self.epochs // solver.refit_every).bit_count() <= 1
-        ]
+    def _refit(self, trainer: Trainer) -> None:
+        due = [solver for solver in self._solvers if _refit_is_due(solver, self.epochs)]
 
         def fit_if_due(problem: Problem) -> None:
             if problem.solver in due:
                 problem.fit()
 
         if due:
-            visit_problems(fit_if_due, self.model, *self.trainer.inputs)
+            visit_problems(fit_if_due, self.model, *trainer.arguments)
+
+    def _finish(self, trainer: Trainer) -> Fit:
+        self.model.load_state_dict(trainer.best.weights.state)
+        refit(self.model, *trainer.arguments)
+        logits = predict_logits(self.model, *trainer.arguments).cpu()
+        validation = self.task.validation
+        score = self.task.score(logits[validation.rows.cpu()], validation.labels.cpu())
+        return Fit(
+            history=self.history,
+            best_epoch=int(trainer.best.number),
+            val_score=float(score),
+            logits=logits,
+            replayed=bool(self.replayer.recordings),
+            seconds=time.perf_counter() - self._start_time,
+            halves_score=float(trainer.halves.scores.mean()) if trainer.halves else math.nan,
+        )
+
+
+def _refit_is_due(solver: Solver, epochs: int) -> bool:
+    """At the start, after `refit_every` epochs, and whenever their count has doubled."""
+    if not solver.refit_every:
+        return False
+    periods, rest = divmod(epochs, solver.refit_every)
+    return rest == 0 and periods.bit_count() <= 1
+
+
+def _require_finite(name: str, value: float, epoch: int) -> None:
+    if not math.isfinite(value):
+        raise DivergedError(
+            f"The {name} became {value} at epoch {epoch}. "
+            "Lower train.lr, or check the scale of the features."
+        )
 
 
 def fit_side_by_side(runs: Sequence[Training]) -> list[Fit | Exception]:
     """Let the runs take turns, so that a GPU works on all at once. One's failure stops no other."""
-    results: dict[Training, Fit | Exception | None] = dict.fromkeys(runs)
-    # disable=None hides the bar when the output is not a terminal.
-    total = sum(run.settings.epochs for run in runs)
-    with tqdm(desc="Training", total=total, leave=False, disable=None) as bar:
-        while waiting := [run for run, result in results.items() if result is None]:
-            for run in waiting:
-                try:
-                    results[run] = run.turn()
-                except Exception as error:
-                    results[run] = error
-            bar.update(sum(run.epochs for run in runs) - bar.n)
-    return [result for result in results.values() if result is not None]
+    results: dict[Training, Fit | Exception] = {}
+    with ExitStack() as stack:
+        progress = stack.enter_context(closing(Progress(runs)))
+        for run in runs:
+            stack.callback(run.close)
+        while unfinished := [run for run in runs if run not in results]:
+            progress.update(unfinished)
+            for run in unfinished:
+                if (result := _turn_or_error(run)) is not None:
+                    results[run] = result
+                    run.close()
+    return [results[run] for run in runs]
+
+
+def _turn_or_error(run: Training) -> Fit | Exception | None:
+    try:
+        return run.turn()
+    except Exception as error:
+        return error

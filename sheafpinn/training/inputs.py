@@ -1,10 +1,9 @@
-"""A graph on a device, in whichever form a model takes."""
+"""A graph on a device, in whichever form a network takes."""
 
 import inspect
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -15,45 +14,36 @@ from sheafpinn.models.protocol import accepts
 from sheafpinn.operators.features import SparseFeatures
 from sheafpinn.operators.topology import Topology
 
-
-class Labelled(NamedTuple):
-    rows: Tensor  # of a model's output
-    labels: Tensor
+_EDGE_VALUES = ("edge_weight", "edge_attr", "edge_type")
 
 
-# A model's arguments, and the labels of its output for them.
-Batch = tuple[tuple[Any, ...], Labelled]
-
-
-@dataclass(frozen=True, eq=False)
 class Inputs:
-    """Features and edges, and no labels. Each form is made when a model first asks for it."""
+    """Features and edges, and no labels. Each form is made when a network first asks for it."""
 
-    _graph: Graph
-    device: torch.device
-    kernel: Kernel | None = None
-    # Whether every step sees the same tensors, so that it can be replayed.
-    full_batch: ClassVar[bool] = True
+    def __init__(self, graph: Graph, device: torch.device, kernel: Kernel | None = None) -> None:
+        self.graph = replace(graph, y=graph.y[:0], masks=graph.masks[:0])
+        self.device, self.kernel = device, kernel
 
-    def of(self, model: nn.Module) -> tuple[Any, ...]:
-        """The model's arguments: what PyG's models expect, unless it `takes` something else."""
-        sparse = self._graph.x.is_sparse_csr and accepts(model, SparseFeatures)
-        x = self.sparse if sparse else self.dense
-        if accepts(model, Topology):
+    def of(self, network: nn.Module) -> tuple[Any, ...]:
+        """Its arguments: what PyG's models expect, unless it `takes` something else."""
+        takes_sparse = self.graph.x.is_sparse_csr and accepts(network, SparseFeatures)
+        x = self.sparse if takes_sparse else self.dense
+        if accepts(network, Topology):
             return x, self.topology
-        later = list(inspect.signature(model.forward).parameters.values())[2:]
-        while later and later[-1].name not in self._edge_values:
+        # Arguments go by place, so those before the last that is filled in take their defaults.
+        later = list(inspect.signature(network.forward).parameters.values())[2:]
+        while later and later[-1].name not in _EDGE_VALUES:
             later.pop()
         values = (self._edge_values.get(each.name, each.default) for each in later)
         return x, self.topology.edge_index, *values
 
-    def select(self, model: nn.Module, part: Labelled) -> Batch:
-        """What it takes to predict these rows."""
-        return self.of(model), part
-
-    def batches(self, model: nn.Module, part: Labelled, size: int) -> Iterator[Batch]:
-        """One for each step of an epoch."""
-        yield self.select(model, part)
+    def unseen_by(self, network: nn.Module) -> list[str]:
+        """The edges' values that the graph has, and that this network is not given."""
+        if accepts(network, Topology):
+            return []
+        named = inspect.signature(network.forward).parameters
+        present = (name for name in _EDGE_VALUES if getattr(self.graph, name) is not None)
+        return [name for name in present if name not in named]
 
     @property
     def kernel_that_ran(self) -> str:
@@ -61,24 +51,25 @@ class Inputs:
 
     @cached_property
     def topology(self) -> Topology:
-        graph = self._graph
+        graph = self.graph
         node_type = None if graph.node_type is None else graph.node_type.to(self.device)
         edges = graph.edges.to(self.device)
         return Topology.of(edges, graph.num_nodes, graph.directed, node_type, self.kernel)
 
     @cached_property
     def dense(self) -> Tensor:
-        return self._graph.x.to_dense().to(self.device)
+        return self.graph.x.to_dense().to(self.device)
 
     @cached_property
     def sparse(self) -> SparseFeatures:
-        return SparseFeatures(self._graph.x, self.device, self.kernel)
+        return SparseFeatures(self.graph.x, self.device, self.kernel)
 
     @cached_property
     def _edge_values(self) -> dict[str, Tensor | None]:
-        graph = self.topology
-        values = {name: getattr(graph, name) for name in ("edge_weight", "edge_attr", "edge_type")}
+        """For `topology.edge_index`, which lists an undirected edge twice."""
+        values = {name: getattr(self.topology, name) for name in _EDGE_VALUES}
+        if self.graph.directed:
+            return values
         return {
-            name: each if each is None or graph.directed else torch.cat([each, each])
-            for name, each in values.items()
+            name: None if each is None else torch.cat([each, each]) for name, each in values.items()
         }

@@ -60,6 +60,7 @@ def _from_2(fields: dict[str, Any]) -> None:
     encoding = fields.pop("encoding")
     fields["schema"] = encoding and schema_of_encoding(encoding)
     fields["inputs_hash"] = encoding and encoding["inputs_hash"]
+    fields["level"] = "graph" if "graph_size" in fields["sizes"] else "node"
     dataset = fields["settings"]["dataset"]
     if dataset.keys() >= _PYG_KEYS:
         # What `dataset=pyg` decided for itself then, and might now decide otherwise.

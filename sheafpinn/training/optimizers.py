@@ -6,46 +6,30 @@ import torch
 from torch import Tensor, nn
 
 from sheafpinn.errors import InputError
+from sheafpinn.internals import adam_step
 from sheafpinn.soap import Soap
 from sheafpinn.training.settings import TrainSettings
 
 WARMUP_EPOCHS = 10
 # SOAP keeps a square matrix for each axis of a weight. Longer axes, such as words, get none.
 LONGEST_PRECONDITIONED_AXIS = 256
-_ADAM_SETTINGS: Any = {
-    "beta1": 0.9,
-    "beta2": 0.999,
-    "eps": 1e-8,
-    "amsgrad": False,
-    "maximize": False,
-}
 
 
 class _Adam:
-    """torch's fused kernel. Its class imports the compiler, and slows a small model by a tenth."""
-
     def __init__(self, groups: list[dict[str, Any]], device: torch.device) -> None:
         self.param_groups, self.steps = groups, torch.zeros((), dtype=torch.float32, device=device)
-        self.moments = {
-            weight: (torch.zeros_like(weight), torch.zeros_like(weight))
-            for group in groups
-            for weight in group["params"]
-        }
+        weights = [weight for group in groups for weight in group["params"]]
+        self.means = {weight: torch.zeros_like(weight) for weight in weights}
+        self.squares = {weight: torch.zeros_like(weight) for weight in weights}
 
     @torch.no_grad()
     def step(self) -> None:
         self.steps += 1
         for group in self.param_groups:
             if weights := [each for each in group["params"] if each.grad is not None]:
-                grads = [each.grad for each in weights]
-                means, squares = zip(*(self.moments[each] for each in weights), strict=True)
-                tensors: Any = weights, grads, means, squares, [], [self.steps] * len(weights)
-                torch._fused_adam_(
-                    *tensors,
-                    **_ADAM_SETTINGS,
-                    lr=group["lr"],
-                    weight_decay=group["weight_decay"],
-                )
+                means = [self.means[each] for each in weights]
+                squares = [self.squares[each] for each in weights]
+                adam_step(weights, means, squares, self.steps, group["lr"], group["weight_decay"])
 
 
 class Optimizer:

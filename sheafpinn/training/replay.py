@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import nn
 
+from sheafpinn.internals import DispatchMode
 from sheafpinn.training.tape import Tape
 
 log = logging.getLogger(__name__)
@@ -35,6 +36,7 @@ class Lane:
 
     def __init__(self, device: torch.device) -> None:
         self.device, self._host_state = device, torch.get_rng_state()
+        self._mps_state = torch.mps.get_rng_state() if device.type == "mps" else None
         self._stream: Any = None
         if device.type == "cuda":
             self._stream = torch.cuda.Stream(device)
@@ -45,20 +47,29 @@ class Lane:
 
     @contextmanager
     def active(self) -> Iterator[None]:
-        with torch.random.fork_rng(devices=[]):
+        with torch.random.fork_rng(devices=[]), self._on_device():
             torch.set_rng_state(self._host_state)
-            if self._stream is None:
-                yield
-            else:
-                outer = self.generator.graphsafe_get_state()
-                self.generator.graphsafe_set_state(self._state)
-                try:
-                    with torch.cuda.stream(self._stream):
-                        yield
-                finally:
-                    self._state = self.generator.graphsafe_get_state()
-                    self.generator.graphsafe_set_state(outer)
+            yield
             self._host_state = torch.get_rng_state()
+
+    @contextmanager
+    def _on_device(self) -> Iterator[None]:
+        if self._stream is not None:
+            outer = self.generator.graphsafe_get_state()
+            self.generator.graphsafe_set_state(self._state)
+            try:
+                with torch.cuda.stream(self._stream):
+                    yield
+            finally:
+                self._state = self.generator.graphsafe_get_state()
+                self.generator.graphsafe_set_state(outer)
+        elif self._mps_state is not None:
+            with torch.random.fork_rng([self.device], device_type="mps"):
+                torch.mps.set_rng_state(self._mps_state)
+                yield
+                self._mps_state = torch.mps.get_rng_state()
+        else:
+            yield
 
     def wait(self) -> None:
         if self._stream is not None:
@@ -74,7 +85,7 @@ class Replayer:
     """
 
     def __init__(self, lane: Lane, enabled: bool) -> None:
-        self.lane, self.enabled = lane, enabled
+        self.lane, self.enabled = lane, enabled and DispatchMode is not None
         self._calls: Counter[Work] = Counter()
         self.recordings: dict[Work, Work] = {}
 
@@ -108,8 +119,13 @@ class Replayer:
 
     def _give_up(self, reason: str) -> None:
         log.info("Running eagerly, because %s", reason)
+        self.close()
+
+    def close(self) -> None:
+        """Free the recordings now. The collector might do so during another's capture."""
         self.enabled = False
         self.recordings.clear()
+        self._calls.clear()
 
 
 def recorded(call: Callable[[], Any], device: torch.device) -> Callable[[], Any] | None:

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from sheafpinn.data.files.schema import CategoryRule
 from sheafpinn.data.graph import Graph, feature_matrix
-from sheafpinn.training.inputs import Labelled
+from sheafpinn.training.batches import Labelled
 from sheafpinn.training.task import Task
 
 _MOST_ROWS = 20_000

@@ -6,14 +6,14 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves, tree_map_only
+
+from sheafpinn.internals import DispatchMode
 
 # These read a tensor's memory without an operation that the dispatcher would see.
 _HOST_METHODS = {Tensor.tolist, Tensor.numpy, Tensor.__array__, Tensor.cpu}
 
 
-class Tape(TorchDispatchMode):
+class Tape(DispatchMode or object):  # type: ignore[misc]
     """Runs some work, and notes the first thing in it that a graph could not hold.
 
     With `keep`, it holds on to every operation and tensor, and `replay` runs them again with no
@@ -29,11 +29,11 @@ class Tape(TorchDispatchMode):
 
     def __torch_dispatch__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = function(*args, **kwargs or {})
-        if _needs_host(function, tree_leaves((args, kwargs, result))):
+        if _needs_host(function, _leaves((args, kwargs, result))):
             self.obstacle = self.obstacle or str(function)
         if self._keep and not (function.is_view or torch.Tag.inplace_view in function.tags):
             # Aliases, whose shapes stay as they are now.
-            call = tree_map_only(Tensor, Tensor.detach, (args, kwargs or {}, result))
+            call = _detached((args, kwargs or {}, result))
             self._operations.append((function, *call))
         return result
 
@@ -41,7 +41,7 @@ class Tape(TorchDispatchMode):
     def replay(self) -> None:
         for function, args, kwargs, first in self._operations:
             again = function(*args, **kwargs)
-            for place, value in zip(tree_leaves(first), tree_leaves(again), strict=True):
+            for place, value in zip(_leaves(first), _leaves(again), strict=True):
                 if isinstance(place, Tensor) and not _same_memory(place, value):
                     place.copy_(value)
 
@@ -55,6 +55,22 @@ class _HostWatch(TorchFunctionMode):
         if function in _HOST_METHODS:
             self.tape.obstacle = self.tape.obstacle or f"Tensor.{function.__name__}"
         return function(*args, **kwargs or {})
+
+
+def _leaves(value: Any) -> list[Any]:
+    if isinstance(value, dict):
+        return _leaves(list(value.values()))
+    if isinstance(value, list | tuple):
+        return [leaf for each in value for leaf in _leaves(each)]
+    return [value]
+
+
+def _detached(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _detached(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_detached(each) for each in value]
+    return value.detach() if isinstance(value, Tensor) else value
 
 
 def _same_memory(first: Tensor, second: Tensor) -> bool:

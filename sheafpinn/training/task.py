@@ -15,7 +15,8 @@ from sheafpinn.data.graph import Graph, Metric, TaskName
 from sheafpinn.data.splits import refuse_overlap
 from sheafpinn.errors import InputError
 from sheafpinn.training import metrics
-from sheafpinn.training.inputs import Inputs, Labelled
+from sheafpinn.training.batches import BatchSource, Labelled
+from sheafpinn.training.inputs import Inputs
 from sheafpinn.training.settings import TrainSettings
 
 log = logging.getLogger(__name__)
@@ -25,10 +26,18 @@ log = logging.getLogger(__name__)
 class Task(ABC):
     """All that training may see of a data set. No loss or score makes the host wait."""
 
-    inputs: Inputs
+    source: BatchSource
     train: Labelled
     validation: Labelled
     metric: Metric
+
+    @property
+    def inputs(self) -> Inputs:
+        return self.source.inputs
+
+    @property
+    def device(self) -> torch.device:
+        return self.source.inputs.device
 
     @classmethod
     def fitted(cls, graph: Graph, labels: Tensor, settings: TrainSettings) -> dict[str, Any]:
@@ -221,8 +230,8 @@ TASKS: dict[TaskName, type[Task]] = {
 }
 
 
-def make_task(graph: Graph, split: int, inputs: Inputs, settings: TrainSettings) -> Task:
-    parts, kind, device = graph.split(split)[:2], TASKS[graph.task], inputs.device
+def make_task(graph: Graph, split: int, source: BatchSource, settings: TrainSettings) -> Task:
+    parts, kind, device = graph.split(split)[:2], TASKS[graph.task], source.inputs.device
     if not all(map(len, parts)):
         raise InputError(f"Split {split} needs both training and validation {graph.level}s.")
     refuse_overlap("The data set", graph.masks[split].numpy(), split, graph.level)
@@ -235,7 +244,7 @@ def make_task(graph: Graph, split: int, inputs: Inputs, settings: TrainSettings)
     train, validation = (
         Labelled(part.to(device), kind.encode(graph.y[part], **fields).to(device)) for part in parts
     )
-    return kind(inputs, train, validation, graph.metric, **fields)
+    return kind(source, train, validation, graph.metric, **fields)
 
 
 def _mean_where_known(losses: Tensor, labels: Tensor) -> Tensor:

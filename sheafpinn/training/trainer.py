@@ -1,7 +1,6 @@
-"""A gradient step and a validation pass, each a function of tensors that the host never reads."""
+"""An epoch's gradient steps and a validation pass. Neither makes the host read a tensor."""
 
-import copy
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -10,128 +9,150 @@ from sheafpinn.errors import InputError
 from sheafpinn.models.diffusion import collect_losses, diffusions
 from sheafpinn.models.encoder import Encoder
 from sheafpinn.training.average import MovingAverage
+from sheafpinn.training.batches import Batch
+from sheafpinn.training.best_epoch import BestEpoch, Halves, Verdict
 from sheafpinn.training.optimizers import Optimizer
 from sheafpinn.training.settings import TrainSettings
 from sheafpinn.training.task import Task
 
 
-class Trainer:
-    """The best score, its weights and the patience live on the device.
+class Losses(NamedTuple):
+    total: Tensor  # what the step descends
+    task: Tensor
+    physics: Tensor
 
-    So the host need not look after every epoch: those that run past the stop change nothing kept.
-    """
+
+class Status(NamedTuple):
+    """What the host reads of an epoch."""
+
+    total_loss: float
+    train_loss: float
+    physics_loss: float
+    val_loss: float
+    val_score: float
+    stopped: float  # 1 once the patience has run out
+
+
+class Trainer:
+    """Every result is written into a tensor made here, so that a pass can be replayed."""
 
     def __init__(
-        self, model: nn.Module, task: Task, settings: TrainSettings, halves: bool = False
+        self, model: nn.Module, task: Task, settings: TrainSettings, with_halves: bool = False
     ) -> None:
         self.model, self.task, self.settings = model, task, settings
-        self.inputs, device = task.inputs.of(model), task.inputs.device
-        # The first call also gives lazy weights their shapes.
-        self._clean = predict_logits(model, *self.inputs).clone()
-        self._validation = task.inputs.select(model, task.validation)
+        self.source, device = task.source, task.device
+        self.arguments = self.source.everything(model)
+        self._validation_batch = self.source.whole(model, task.validation)
+        # The outputs without dropout. This first call also gives lazy weights their shapes.
+        self._clean_outputs = predict_logits(model, *self.arguments).clone()
+
         self.optimizer = Optimizer(model, settings, device)
-        self.kept = copy.deepcopy(model.state_dict())
-        self.epoch = torch.zeros((), dtype=torch.long, device=device)
-        self.best_epoch = self.epoch.clone()
-        # The last epoch's total, task, physics and validation losses, its score, 1 if it stopped.
-        self.latest = torch.zeros(6, device=device)
-        self._best = torch.full((2,), -torch.inf, device=device)  # merit and −loss
-        # For each half of the validation part: its best merits, and the other half's score then.
-        self.halves = torch.full((2 * halves, 3), -torch.inf, device=device)
         self._average = MovingAverage(model, settings.average)
         self._diffusions = diffusions(model)
-        self.may_be_recorded = True  # if not, the host may save work by looking
-        self._encoders = [each for each in model.modules() if isinstance(each, Encoder)]
-        if settings.feature_sparsity and not self._encoders:
-            raise InputError("train.feature_sparsity needs a model that is built on Backbone.")
+        self._sparse_encoders = _sparse_encoders(model, settings)
+
+        self.epoch = torch.zeros((), dtype=torch.long, device=device)
+        self.best = BestEpoch(model, device)
+        self.halves = Halves(device) if with_halves else None
+        self._losses = torch.zeros(len(Losses._fields), device=device)
+        self._val_loss_and_score = torch.zeros(2, device=device)
+        self._running = torch.ones((), dtype=torch.bool, device=device)
+        # Unless its work may be recorded, the host can save some by looking.
+        self.host_may_look = False
+
+    def status(self) -> Tensor:
+        """The fields of `Status` after the latest epoch."""
+        return torch.cat([self._losses, self._val_loss_and_score, ~self._running[None]])
 
     def step(self) -> None:
         """One epoch's gradient steps."""
         self.epoch += 1
-        self.model.train()
-        task, size = self.task, self.settings.batch_size
-        losses: list[Tensor] = []
-        for inputs, (rows, labels) in task.inputs.batches(self.model, task.train, size):
-            if losses:
+        step_losses: list[Tensor] = []
+        for batch in self.source.steps(self.model, self.task.train, self.settings.batch_size):
+            if step_losses:
                 self.optimizer.between_steps()
-            if self.settings.consistency and not task.inputs.full_batch:
-                self._clean = predict_logits(self.model, *inputs)
-                self.model.train()
-            passes = [self._losses(inputs, rows, labels) for _ in range(self.settings.samples)]
-            mean = torch.stack(passes).mean(0) if passes[1:] else passes[0]
-            self.optimizer.step(mean[0], self.epoch)
-            losses.append(mean.detach())
-        self.latest[:3] = torch.stack(losses).mean(0) if losses[1:] else losses[0]
+            step_losses.append(self._descend(batch))
+        self._losses.copy_(_mean(step_losses))
         self._average.update(self.epoch)
 
-    def _losses(self, inputs: tuple[Any, ...], rows: Tensor, labels: Tensor) -> Tensor:
-        """The total, the task's and the physics loss of one pass."""
-        outputs = self.model(*inputs)
-        loss = self.task.loss(outputs.index_select(0, rows), labels, self.settings.label_smoothing)
-        collected = collect_losses(self._diffusions)
-        physics = collected if isinstance(collected, Tensor) else loss.new_zeros(())
-        total = sum(self._penalties(outputs), loss + physics)
-        return torch.stack([total, loss.detach(), physics.detach()])
+    def _descend(self, batch: Batch) -> Tensor:
+        """One gradient step. Returns its `Losses` as one vector."""
+        if self.settings.consistency and not self.source.is_static:
+            self._clean_outputs = predict_logits(self.model, *batch.arguments)
+        self.model.train()
+        passes = [self._one_pass(batch) for _ in range(self.settings.samples)]
+        losses = Losses(*(_mean(list(each)) for each in zip(*passes, strict=True)))
+        self.optimizer.step(losses.total, self.epoch)
+        return torch.stack([loss.detach() for loss in losses])
+
+    def _one_pass(self, batch: Batch) -> Losses:
+        settings = self.settings
+        outputs = self.model(*batch.arguments)
+        task_loss = self.task.loss(batch.labelled(outputs), batch.labels, settings.label_smoothing)
+        physics_loss = collect_losses(self._diffusions)
+        if physics_loss is None:
+            total, physics_loss = task_loss, task_loss.new_zeros(())
+        else:
+            total = task_loss + physics_loss
+        if settings.consistency:
+            total = total + self._consistency_loss(outputs)
+        for encoder in self._sparse_encoders:
+            total = total + settings.feature_sparsity * encoder.weight.norm(dim=1).sum()
+        return Losses(total, task_loss, physics_loss)
+
+    def _consistency_loss(self, outputs: Tensor) -> Tensor:
+        settings = self.settings
+        warmth = (self.epoch / settings.consistency_warmup).clamp(max=1)
+        # Until the first validation there is nothing to be consistent with.
+        share = warmth * (self.best.number > 0)
+        gap = self.task.inconsistency(
+            outputs, self._clean_outputs, settings.consistency_temperature
+        )
+        return settings.consistency * share * gap
 
     @torch.no_grad()
     def validate(self) -> None:
-        """Score the validation part without dropout."""
-        inputs, (rows, labels) = self._validation
+        """Score the validation part without dropout, and keep the weights if they are the best."""
+        batch = self._validation_batch
         with self._average.in_place():
-            outputs = predict_logits(self.model, *inputs)
-            if self.task.inputs.full_batch:
-                self._clean.copy_(outputs)
-            outputs, going = outputs.index_select(0, rows), self.latest[5] == 0
-            loss, score, merits = self._judge(outputs, labels)
-            better = going & _is_higher(merits, self._best)
-            for kept, new in ((self._best, merits), (self.best_epoch, self.epoch)):
-                torch.where(better, new, kept, out=kept)
-            if self.may_be_recorded or better:
-                self._keep(better)
-        halves = [self._judge(outputs[i::2], labels[i::2]) for i in range(len(self.halves))]
-        for kept, (*_, own), (_, other, _) in zip(self.halves, halves, halves[::-1], strict=True):
-            new = torch.cat([own, other[None]])
-            torch.where(going & _is_higher(own, kept[:2]), new, kept, out=kept)
-        stopped = self.epoch - self.best_epoch >= self.settings.patience
-        self.latest[3:] = torch.stack([loss, score, stopped])
+            outputs = predict_logits(self.model, *batch.arguments)
+            scored = batch.labelled(outputs)
+            verdict = self._judge(scored, batch.labels)
+            self.best.consider(self.epoch, verdict.merits, self._running, self.host_may_look)
+        if self.settings.consistency and self.source.is_static:
+            self._clean_outputs.copy_(outputs)
+        if self.halves:
+            first = self._judge(scored[0::2], batch.labels[0::2])
+            second = self._judge(scored[1::2], batch.labels[1::2])
+            self.halves.consider(first, second, self._running)
+        torch.stack([verdict.loss, verdict.score], out=self._val_loss_and_score)
+        torch.lt(self.epoch - self.best.number, self.settings.patience, out=self._running)
 
-    def _judge(self, outputs: Tensor, labels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The loss, the score, and the two merits that choose the epoch. The second breaks ties."""
-        loss, score = self.task.loss(outputs, labels), self.task.score(outputs, labels).float()
-        merits = [self.task.merit(outputs, labels, score), -loss]
-        return loss, score, torch.stack(merits[:: 1 if self.settings.choose_by == "score" else -1])
-
-    def _keep(self, better: Tensor) -> None:
-        for key, value in self.model.state_dict().items():
-            kept: Any = self.kept.get(key)
-            if _alike(value, kept):
-                torch.where(better, value, kept, out=kept)
-            elif better:
-                self.kept[key] = copy.deepcopy(value)
-
-    def _penalties(self, outputs: Tensor) -> list[Tensor]:
-        settings, penalties = self.settings, []
-        if settings.consistency:
-            # Until the first validation there is nothing to be consistent with.
-            share = (self.epoch / settings.consistency_warmup).clamp(max=1) * (self.best_epoch > 0)
-            gap = self.task.inconsistency(outputs, self._clean, settings.consistency_temperature)
-            penalties.append(settings.consistency * share * gap)
-        for encoder in self._encoders if settings.feature_sparsity else ():
-            penalties.append(settings.feature_sparsity * encoder.weight.norm(dim=1).sum())
-        return penalties
+    def _judge(self, outputs: Tensor, labels: Tensor) -> Verdict:
+        loss = self.task.loss(outputs, labels).float()
+        score = self.task.score(outputs, labels).float()
+        by_score, by_loss = self.task.merit(outputs, labels, score), -loss
+        if self.settings.choose_by == "score":
+            return Verdict(loss, score, torch.stack([by_score, by_loss]))
+        return Verdict(loss, score, torch.stack([by_loss, by_score]))
 
 
-def _is_higher(merits: Tensor, best: Tensor) -> Tensor:
-    higher = merits > best
-    return higher[0] | ((merits[0] == best[0]) & higher[1])
+def _sparse_encoders(model: nn.Module, settings: TrainSettings) -> list[Encoder]:
+    """Those whose rows the group lasso pulls to zero."""
+    if not settings.feature_sparsity:
+        return []
+    encoders = [module for module in model.modules() if isinstance(module, Encoder)]
+    if not encoders:
+        raise InputError("train.feature_sparsity needs a model that is built on Backbone.")
+    return encoders
 
 
-def _alike(value: Any, kept: Any) -> bool:
-    return isinstance(value, Tensor) and isinstance(kept, Tensor) and value.shape == kept.shape
+def _mean(values: list[Tensor]) -> Tensor:
+    return values[0] if len(values) == 1 else torch.stack(values).mean(0)
 
 
 @torch.no_grad()
-def predict_logits(model: nn.Module, *inputs: Any) -> Tensor:
+def predict_logits(model: nn.Module, *arguments: Any) -> Tensor:
     if model.training:
         model.eval()
-    return model(*inputs)
+    return model(*arguments)

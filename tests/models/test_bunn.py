@@ -61,7 +61,7 @@ def test_rotations_give_one_network_with_one_gradient(rotation, bundle_dim):
 
 @pytest.mark.parametrize("settings", [{"bundle_dim": 5}, {"bundle_dim": 4}, {"rotation": "cayley"}])
 def test_unusable_settings_are_refused(settings):
-    with pytest.raises(InputError):
+    with pytest.raises(InputError, match=next(iter(settings))):
         BundleNetwork(5, 3, **settings)
 
 

@@ -191,3 +191,37 @@ def test_a_family_must_be_one():
     for path, message in (("os.getcwd", "not a subclass"), ("no_such.Module", "Cannot import")):
         with pytest.raises(InputError, match=message):
             SheafConv(4, 2, maps=path)
+
+
+@pytest.mark.parametrize("sees", [True, False])
+def test_maps_that_do_not_see_nodes_depend_on_the_type_alone(sees):
+    layer = SheafConv(4, 4, maps="general", num_relations=2, maps_see_nodes=sees)
+    for weight in layer.maps.parameters():
+        torch.nn.init.normal_(weight)
+    path = torch.tensor([[0, 1, 2], [1, 2, 3]])
+    graph = Topology(path, 4, edge_type=torch.tensor([0, 1, 0]))
+    first, other_type, same_type = layer.restrictions(torch.randn(4, 4), graph)
+    assert torch.equal(first, same_type) != sees
+    assert not torch.allclose(first, other_type)
+
+
+class Constant(torch.nn.Module):
+    """Not a `Maps`: the same map at every end."""
+
+    def __init__(self, channels, d, start=1.0):
+        super().__init__()
+        self.diagonal = torch.nn.Parameter(torch.full((d,), start))
+
+    def forward(self, h, graph):
+        return self.diagonal.expand(graph.num_edges, 2, -1)
+
+
+def test_any_module_is_a_family_and_takes_settings():
+    layer = SheafConv(4, 3, maps=Constant, maps_settings={"start": 2.0}, directed=True)
+    x, edges = torch.randn(5, 4), torch.tensor([[0, 1, 2], [1, 2, 4]])
+    expected = SheafLaplacian(edges, torch.full((3, 2, 2), 2.0), 5, True, self_loops=1.0)
+    torch.testing.assert_close(layer.laplacian(x, edges).to_dense(), expected.to_dense())
+    layer(x, edges).square().sum().backward()
+    assert layer.maps.diagonal.grad.all() and layer.maps.parameter_role == "maps"
+    with pytest.raises(InputError, match="unexpected keyword argument 'stat'"):
+        SheafConv(4, 3, maps=Constant, maps_settings={"stat": 2.0})

@@ -8,7 +8,7 @@ from scipy import stats
 from sheafpinn.errors import InputError
 from sheafpinn.results.comparison import comparison_table
 from sheafpinn.results.records import Record
-from sheafpinn.results.significance import corrected_t_test, holm, paired_test
+from sheafpinn.results.significance import corrected_t_test, difference_cell, holm, paired_test
 from sheafpinn.results.summary import Pool
 from sheafpinn.results.sweep_plots import sweep_plots
 
@@ -23,6 +23,7 @@ def pool(scores, model="ours", dataset="d", settings=(), **fields):
     shared = dict.fromkeys(["timing", "preset", "diffusion_error", "diffusion_change"]) | names
     shared |= {"status": "ok", "metric": "accuracy", "protocol": "random", "hardware": "cpu"}
     shared |= {"data_hash": dataset, "versions": {"sheafpinn": "0"}, "settings": sections}
+    shared |= {"tuning": "untuned", "sources": {}, "split_sizes": None}
     shared |= {"run_id": "r", "inference_ms": None, "diffusion_ms": None} | fields
     runs = (
         {"split": s, "seed": n, "test_score": v, "val_score": v} for (s, n), v in scores.items()
@@ -49,7 +50,7 @@ def test_overlapping_splits_widen_the_interval_and_more_seeds_do_not_narrow_it()
     ours = pool({run: 0.01 * (run[0] + 1) for run in runs}, **sizes)
     theirs = pool(dict.fromkeys(runs, 0.0))
     assert paired_test(ours, theirs) == pytest.approx(result)
-    assert ours.difference_cell(theirs) == "+2.00 ± 0.58"
+    assert difference_cell(ours, theirs) == "+2.00 ± 1.00"
 
 
 def test_the_correction_keeps_false_alarms_rare_where_the_plain_test_does_not():
@@ -70,8 +71,8 @@ def test_holm():
 
 def test_differences_are_paired_by_run():
     ours, theirs = pool([0.5, 0.9, 0.1]), pool({(1, 0): 0.87, (0, 0): 0.49})
-    assert ours.difference_cell(theirs) == "+2.00 ± 1.00"
-    assert ours.difference_cell(pool([0.4])) == ""
+    assert difference_cell(ours, theirs) == "+2.00 ± 1.41"
+    assert difference_cell(ours, pool([0.4])) == ""
     assert paired_test(ours, theirs).difference == pytest.approx(0.02)
     assert paired_test(ours, ours).p_unadjusted == 1
     assert np.isnan(paired_test(ours, pool([0.4])).p_unadjusted)

@@ -1,4 +1,4 @@
-"""What makes a run another run, and which settings win."""
+"""What makes a run another run."""
 
 import sys
 from pathlib import Path
@@ -7,7 +7,9 @@ import pandas as pd
 import pytest
 from runs import SMALL, records, shown, write
 
+from sheafpinn import digest
 from sheafpinn.results.environment import package_versions
+from sheafpinn.runner import identity
 
 OWN = {
     "own/__init__.py": "",
@@ -90,31 +92,24 @@ def Mine(in_channels, out_channels, start: {kind}):
     assert len(records()) == 2
 
 
-def test_the_users_files_beat_the_automatic_preset(cli):
-    write("configs/model/slow.yaml", "defaults: [pinn_afm, _self_]\nt: 8\n")
-    write("configs/model/two.yaml", "defaults: [gcn, _self_]\nnum_layers: 2\n")
-    write("configs/diffusion/fine.yaml", "defaults: [pinn, _self_]\ntolerance: 1.0e-6\n")
-    everything = "defaults: [pinn_afm@model, _self_]\ntrain: {lr: 0.5}\nseed: 7\n"
-    write("configs/model/whole.yaml", f"# @package _global_\n{everything}")
-
-    def texas(*overrides):
-        return shown(cli, "--config-dir", "configs", "dataset=texas", *overrides)
-
-    tuned = texas()
-    assert texas("model=slow")["model"] == tuned["model"] | {"t": 8}
-    assert texas("model=slow", "model.t=3")["model"]["t"] == 3
-    assert (
-        texas("model=two")["model"]["num_layers"] == 2 != texas("model=gcn")["model"]["num_layers"]
-    )
-    assert texas("diffusion=fine")["diffusion"]["tolerance"] == 1e-6
-    assert texas("model=whole") == tuned | {"train": tuned["train"] | {"lr": 0.5}, "seed": 7}
-    # A preset that is asked for by name was tuned on top of the files.
-    write("mine.yaml", "format_version: 1\nsettings: {model.t: 5}\n")
-    assert texas("model=slow", "preset=mine.yaml")["model"]["t"] == 5
-
-
 @pytest.mark.parametrize("name", ["people", "cora"])
 def test_a_data_sets_name_does_not_choose_its_preset(cli, name):
     files = shown(cli, "dataset=files")["model"]
     assert shown(cli, "dataset=files", f"dataset.name={name}")["model"] == files
     assert shown(cli, f"dataset.name={name}")["model"] == shown(cli)["model"] != files
+
+
+def test_an_edit_of_the_package_makes_a_new_run(cli, monkeypatch):
+    for name in ("models/sheaf.py", "results/table.py"):
+        write(f"package/{name}", "")
+    for module in (digest, identity):
+        monkeypatch.setattr(module, "PACKAGE_DIR", Path("package").absolute())
+    monkeypatch.setattr(identity, "_package_hash", identity._package_hash.__wrapped__)
+
+    def is_reused_after_editing(name):
+        write(f"package/{name}", "edited = True")
+        return "skipped" in cli("train", "-m", *SMALL, "model=mlp")[2]
+
+    cli("train", "-m", *SMALL, "model=mlp")
+    assert is_reused_after_editing("results/table.py")
+    assert not is_reused_after_editing("models/sheaf.py")

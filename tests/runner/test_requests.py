@@ -66,7 +66,7 @@ def test_a_table_that_lacks_its_data_replaces_none(cli, monkeypatch):
 
     written(cli(*QUICK))
     before = results()
-    monkeypatch.setattr("sheafpinn.runner.config.settings.RunSettings.load_graph", offline)
+    monkeypatch.setattr("sheafpinn.runner.workspace.Workspace.load", offline)
     assert "accuracy-incomplete.md" in cli(*QUICK)[1]
     assert before.items() <= results().items()
 
@@ -133,7 +133,7 @@ def test_timings_outlive_training_again_and_other_thread_counts(cli, monkeypatch
     runpy.run_path(str(ROOT / "scripts" / "export_records.py"))
     assert json.loads(Path("clone/records.jsonl").read_text())["timing"] == timed["timing"]
 
-    monkeypatch.setattr("sheafpinn.runner.config.settings.describe_machine", lambda _: "64 threads")
+    monkeypatch.setattr("sheafpinn.runner.workspace.describe_machine", lambda _: "64 threads")
     written(cli("benchmark", "experiment=table2", "quick=true", "model=mlp", "seed=0"))
     (record,) = load_records(Path("outputs"))
     earlier = record["timing"]["earlier"][timed["timing"]["machine"]]

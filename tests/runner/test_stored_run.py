@@ -2,6 +2,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+import torch
 from hydra import compose, initialize_config_dir
 from runs import SMALL, records, write
 
@@ -31,3 +32,13 @@ def test_own_configs_and_what_cannot_be_loaded(cli, monkeypatch):
     monkeypatch.setattr("sheafpinn.data.graph.Graph.data_hash", "other")
     with pytest.raises(InputError, match="no longer"):
         load_run(STORED)
+
+
+@pytest.mark.parametrize("diffusion", ["pinn", "pinn_mlp"])
+def test_the_callers_random_numbers_are_left_as_they_were(cli, diffusion):
+    quick = ["diffusion.fit_steps=1"] if diffusion == "pinn_mlp" else []
+    torch.manual_seed(123)
+    before = torch.get_rng_state()
+    assert cli("train", *SMALL, f"diffusion={diffusion}", *quick)[0] == 0
+    load_run(records()[0]["folder"]).predict()
+    assert torch.equal(torch.get_rng_state(), before)

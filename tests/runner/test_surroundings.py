@@ -12,7 +12,7 @@ from omegaconf import OmegaConf
 from runs import SMALL, records, shown, write
 
 from sheafpinn.runner.config.quoting import quote_value
-from sheafpinn.runner.config.settings import Workspace
+from sheafpinn.runner.workspace import Cache, Workspace
 
 
 def python(program, **environment):
@@ -112,11 +112,11 @@ def test_without_a_writable_home_data_go_under_the_output_folder(cli, monkeypatc
     monkeypatch.delenv("SHEAFPINN_DATA", raising=False)
     monkeypatch.setattr("platformdirs.user_cache_path", lambda name: tmp_path / "home" / name)
     cfg = OmegaConf.create({"output_dir": "out"})
-    assert Workspace.of(cfg).data_dir == tmp_path / "home" / "sheafpinn"
+    assert Workspace.from_keys(cfg, Cache()).data_dir == tmp_path / "home" / "sheafpinn"
     # Permissions do not bind root, as whom the tests may run.
     access = os.access
     monkeypatch.setattr(os, "access", lambda path, mode: mode != os.W_OK and access(path, mode))
-    assert Workspace.of(cfg).data_dir == tmp_path / "out" / "data"
+    assert Workspace.from_keys(cfg, Cache()).data_dir == tmp_path / "out" / "data"
 
 
 DOOMED = """
@@ -139,3 +139,12 @@ def test_a_killed_job_is_listed_beside_the_others_results(cli, tmp_path):
     done = subprocess.run([*command, "train.epochs=2"], capture_output=True, text=True)
     assert done.returncode == 1 and "n = 1" in done.stdout and "Traceback" not in done.stderr
     assert "dataset.die=True train.epochs=2: The job was killed" in done.stderr
+
+
+def test_tables_are_written_though_nobody_reads_the_output(cli):
+    cli("train", "-m", *SMALL, "model=mlp")
+    command = [sys.executable, "-u", "-m", "sheafpinn", "tables"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 0)
+    assert Path("outputs/tables/summary.csv").is_file()

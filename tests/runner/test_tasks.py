@@ -111,7 +111,16 @@ GENERATED = (
 
 @pytest.mark.parametrize("model", choices("model"))
 def test_every_model_learns_on_graphs(cli, model):
-    table = output(cli, "train", *GENERATED, "dataset.options.edge_dim=2", f"model={model}")
+    write_files(labels_of("classification", SIGNAL), "graph")
+    few = ("train.epochs=12", "train.lr=0.03", "train.batch_size=20", "preset=none")
+    code, _, err = cli("train", "-m", *FILES, *few, f"model={model}", "dataset.metric=accuracy")
+    assert code == 0, err
+    (record,) = records()
+    assert record["balanced_accuracy"] >= 0.85
+
+
+def test_a_set_from_pyg_with_edge_attributes(cli):
+    table = output(cli, "train", *GENERATED, "dataset.options.edge_dim=2")
     assert list(table) == ["graph", "prediction", "p_0", "p_1"] and len(table) == 20
     assert records()[0]["dataset"] == "FakeDataset"
 

@@ -14,7 +14,8 @@ from sheafpinn.conf_dir import choices
 from sheafpinn.data.graph import make_graph
 from sheafpinn.errors import InputError
 from sheafpinn.models.baselines import Mlp
-from sheafpinn.runner.config.settings import RunSettings
+from sheafpinn.runner.workspace import Workspace
+from sheafpinn.training.batches import WholeGraph
 from sheafpinn.training.fit import Training
 from sheafpinn.training.inputs import Inputs
 from sheafpinn.training.metrics import roc_auc
@@ -72,7 +73,7 @@ def test_sparsity_switches_off_the_features_that_carry_nothing():
     x, edges = torch.randn(300, 10), torch.zeros((2, 0), dtype=torch.long)
     masks = (torch.arange(300) // 250 == torch.arange(3)[:, None])[None]
     graph = make_graph(x.numpy(), edges, x[:, 0] > 0, masks, class_names="ab", protocol="")
-    task = make_task(graph, 0, Inputs(graph, x.device), TrainSettings())
+    task = make_task(graph, 0, WholeGraph(Inputs(graph, x.device)), TrainSettings())
     shares = []
     for weight in (0.0, 0.05):
         model = Mlp(10, 2, hidden_channels=8, input_dropout=0)
@@ -90,7 +91,7 @@ def test_parts_that_overlap_never_train():
         x.numpy(), edges, x[:, 0] > 0, torch.ones(1, 3, 9), class_names="ab", protocol=""
     )
     with pytest.raises(InputError, match="node 0 is in more than one"):
-        make_task(graph, 0, Inputs(graph, x.device), TrainSettings())
+        make_task(graph, 0, WholeGraph(Inputs(graph, x.device)), TrainSettings())
 
 
 def test_diffusion_key_changes_the_solver_alone(cli):
@@ -112,13 +113,13 @@ def test_seed_decides_predictions_and_repeats_get_their_own_folders(cli):
 
 def test_test_labels_do_not_reach_training(cli, monkeypatch):
     cli("train", *SMALL, "train.consistency=1")
-    load = RunSettings.load_data
+    load = Workspace.load
 
-    def with_wrong_test_labels(settings, data_dir):
-        graph, log = load(settings, data_dir)
+    def with_wrong_test_labels(workspace, dataset):
+        graph, log = load(workspace, dataset)
         return dataclasses.replace(graph, y=(graph.y + graph.masks[0, 2]) % graph.num_classes), log
 
-    monkeypatch.setattr(RunSettings, "load_data", with_wrong_test_labels)
+    monkeypatch.setattr(Workspace, "load", with_wrong_test_labels)
     cli("train", *SMALL, "train.consistency=1")
     clean, scrambled = records()
     assert clean["test_score"] != scrambled["test_score"]

@@ -10,9 +10,9 @@ from runs import SMALL, records, shown
 from sheafpinn.conf_dir import CONF_DIR, choices
 from sheafpinn.errors import InputError
 from sheafpinn.runner.config.presets import read_preset
-from sheafpinn.runner.config.settings import RunSettings
 from sheafpinn.runner.tuning import search as tuning
 from sheafpinn.runner.tuning.space import Space
+from sheafpinn.runner.workspace import LoadedData, Workspace
 
 TYPED = sorted(CONF_DIR.glob("presets/files/*-typed.yaml"))
 SPACE = """
@@ -78,12 +78,13 @@ def test_labels_of_the_reported_test_nodes_do_not_reach_the_search(tune, monkeyp
         preset = read_preset(path)
         return preset["settings"], preset["tuned_on"]["val_score"]
 
-    def with_wrong_test_labels(settings, data_dir):
-        graph = load(settings, data_dir)
-        return dataclasses.replace(graph, y=(graph.y + graph.masks[split, 2]) % graph.num_classes)
+    def with_wrong_test_labels(workspace, dataset):
+        graph, log = load(workspace, dataset)
+        wrong = (graph.y + graph.masks[split, 2]) % graph.num_classes
+        return LoadedData(dataclasses.replace(graph, y=wrong), log)
 
-    clean, load = search("clean"), RunSettings.load_graph
-    monkeypatch.setattr(RunSettings, "load_graph", with_wrong_test_labels)
+    clean, load = search("clean"), Workspace.load
+    monkeypatch.setattr(Workspace, "load", with_wrong_test_labels)
     assert search("scrambled") == clean
 
 
@@ -172,7 +173,7 @@ def test_packaged_spaces_serve_every_model(cli, space, model):
 
 @pytest.mark.parametrize(
     "path",
-    sorted(set(CONF_DIR.glob("presets/*/*.yaml")) - set(TYPED)),
+    sorted(path for path in CONF_DIR.glob("presets/*/*.yaml") if path.parent.name != "files"),
     ids=lambda p: f"{p.parent.name}/{p.stem}",
 )
 def test_shipped_presets_load_by_themselves(cli, path):
@@ -226,3 +227,20 @@ def test_edges_with_a_direction_load_their_own_preset_under_what_was_typed(cli, 
     for key, value in (read_preset(path)["settings"] | {"train.epochs": 1}).items():
         section, name = key.split(".")
         assert typed["settings"][section][name] == value
+
+
+def test_a_trial_below_the_median_is_pruned_after_its_first_run(tune, monkeypatch):
+    starts = "".join(f"\n  - {{train.lr: {lr}}}" for lr in (0.05, 0.04, 0.03, "1.0e-9"))
+    Path("space.yaml").write_text(
+        f"settings:\n  train.lr: [0.05, 0.04, 0.03, 1.0e-9]\nstarts:{starts}"
+    )
+    rates, new_training = [], tuning.new_training
+
+    def noting(settings, *more):
+        rates.append(settings.train.lr)
+        return new_training(settings, *more)
+
+    monkeypatch.setattr(tuning, "new_training", noting)
+    err = tune("tune.trials=4", "model=mlp", "train.epochs=20")[2]
+    assert "Trial 3 pruned" in err and "worse than the median" in err
+    assert rates == [0.05, 0.05, 0.04, 0.04, 0.03, 0.03, 1e-9]

@@ -1,9 +1,12 @@
 import os
 import subprocess
 import sys
+import time
+from contextlib import suppress
 from pathlib import Path
 
 import optuna
+import psutil
 import pytest
 import torch
 from omegaconf import OmegaConf
@@ -113,3 +116,24 @@ def test_all_means_every_gpu_or_else_every_core(three_gpus, monkeypatch):
 def test_workers_that_would_not_be_obeyed_are_refused(cli, keys, message):
     code, _, err = cli(*keys.split())
     assert code == 1 and message in err
+
+
+def test_workers_end_with_a_killed_sweep(tmp_path):
+    endless = ("train.epochs=100000000", "train.patience=100000000", "dataset.num_nodes=30")
+    command = [sys.executable, "-m", "sheafpinn", "train", "-m", "seed=0,1", "workers=2", *endless]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL) as sweep:
+        while sweep.poll() is None and not list(tmp_path.glob("outputs/runs/.unfinished/*.lock")):
+            time.sleep(0.1)
+        children = psutil.Process(sweep.pid).children(recursive=True)
+        sweep.kill()
+
+    def is_alive(process):
+        with suppress(psutil.NoSuchProcess):
+            return process.status() != psutil.STATUS_ZOMBIE
+
+    deadline = time.monotonic() + 60
+    while (alive := list(filter(is_alive, children))) and time.monotonic() < deadline:
+        time.sleep(0.1)
+    for process in alive:
+        process.kill()
+    assert len(children) >= 3 and not alive

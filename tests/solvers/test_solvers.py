@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 import scipy.linalg
 import torch
@@ -7,10 +9,13 @@ from dense_reference import DEVICES, apply, dense_laplacian, random_sheaf, relat
 from sheafpinn import SheafLaplacian, SkewBanded, diffuse
 from sheafpinn.conf_dir import CONF_DIR, choices
 from sheafpinn.errors import InputError
+from sheafpinn.kernels.chain import step_by_step
+from sheafpinn.kernels.choice import primitives
 from sheafpinn.runner.config.component import Component
 from sheafpinn.solvers.chebyshev import Chebyshev, heat_series
 from sheafpinn.solvers.krylov_pinn import KrylovPinn
 from sheafpinn.solvers.mlp_pinn import MlpPinn
+from sheafpinn.solvers.names import as_solver
 
 # Relative errors allowed in the value and in the gradients.
 LIMITS = {
@@ -147,3 +152,17 @@ def test_refusals():
             diffuse(operator, u, t, solver)
     with pytest.raises(InputError, match="positive semidefinite"):
         diffuse(SkewBanded(torch.ones(1, 1, 4)), torch.ones(1, 4), 1, "chebyshev")
+
+
+@pytest.mark.parametrize("name", ["chebyshev", "pinn", "taylor16", "svr", "euler", "rk4", "dopri5"])
+def test_a_solver_reports_the_products_that_it_takes(name, monkeypatch):
+    edges = torch.tensor([[0, 1, 2, 3], [1, 2, 3, 4]])
+    operator = SheafLaplacian(edges, torch.randn(4, 2, 2), 5, normalize=True, kernel="torch")
+    solver, u, steps = as_solver(name), torch.randn(5, 2, 3), []
+    reported = solver.products(operator, u, 2.0)
+    kernels = primitives("torch")
+    step = kernels.step
+    monkeypatch.setattr(kernels, "step", lambda *each: steps.append(step(*each)))
+    monkeypatch.setattr(kernels, "run_chain", partial(step_by_step, kernels.step, kernels.add_outer))
+    solver(operator, u, 2.0)
+    assert reported == len(steps) > 1

@@ -19,6 +19,7 @@ from sheafpinn.models.bunn import BundleNetwork
 from sheafpinn.models.ode_sheaf import SheafUde
 from sheafpinn.solvers.mlp_pinn import MlpPinn
 from sheafpinn.solvers.svr import Svr
+from sheafpinn.training.batches import WholeGraph
 from sheafpinn.training.fit import Training, fit_side_by_side
 from sheafpinn.training.inputs import Inputs
 from sheafpinn.training.replay import Replayer, recorded, wants_replay
@@ -47,7 +48,9 @@ def small_task(device="cpu", kernel=None, metric="accuracy", n=36, task="classif
         metric=metric,
         task=task,
     )
-    return make_task(graph, 0, Inputs(graph, torch.device(device), kernel), TrainSettings())
+    return make_task(
+        graph, 0, WholeGraph(Inputs(graph, torch.device(device), kernel)), TrainSettings()
+    )
 
 
 def training(task, replay, seed=0, model=SheafNetwork, train=(), **settings):

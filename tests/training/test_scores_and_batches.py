@@ -8,9 +8,10 @@ import torch
 from sheafpinn import SheafNetwork, Topology
 from sheafpinn.data.graph import make_graph
 from sheafpinn.models.pooling import Pooled
-from sheafpinn.training import batches, metrics
-from sheafpinn.training.batches import GraphInputs
-from sheafpinn.training.inputs import Labelled
+from sheafpinn.training import graph_set, metrics
+from sheafpinn.training.batches import Labelled
+from sheafpinn.training.graph_set import GraphSet
+from sheafpinn.training.inputs import Inputs
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -36,7 +37,7 @@ def test_scores_match_their_definitions(seed):
 
 @pytest.mark.parametrize(("pooling", "features"), [("sum", 3), ("mean", 300), ("max", 3)])
 def test_batches_equal_their_graphs_one_by_one(pooling, features, monkeypatch):
-    monkeypatch.setattr(batches, "NODES_A_PART", 20)
+    monkeypatch.setattr(graph_set, "NODES_A_PART", 20)
     batch = torch.cat([torch.randint(8, (60,)), torch.tensor([8])])  # the last has no edge
     ends = ((batch == batch[:, None]) & (torch.rand(61, 61) < 0.3)).nonzero().T
     x = torch.randn(61, features) * (torch.rand(61, features) < 0.1)
@@ -44,14 +45,14 @@ def test_batches_equal_their_graphs_one_by_one(pooling, features, monkeypatch):
     fields = {"class_names": "ab", "protocol": "", "batch": batch, "directed": True}
     graph = make_graph(x.numpy(), ends, torch.zeros(9), torch.zeros(1, 3, 9), **values, **fields)
     network = SheafNetwork(features, 4, edge_dim=2, directed=True, hidden_channels=4)
-    model, inputs = Pooled(network, 4, 2, pooling, 7.0).eval(), GraphInputs(graph, x.device)
+    model, inputs = Pooled(network, 4, 2, pooling, 7.0).eval(), GraphSet(Inputs(graph, x.device))
 
     h = network(x, Topology(ends, 61, **values, directed=True)).relu()
     pool = {"sum": lambda h: h.sum(0) / 7, "mean": lambda h: h.mean(0), "max": lambda h: h.amax(0)}
     expected = model.head(torch.stack([pool[pooling](h[batch == k]) for k in range(9)]))
-    torch.testing.assert_close(model(*inputs.of(model)), expected)
+    torch.testing.assert_close(model(*inputs.everything(model)), expected)
     rows, seen = torch.tensor([8, 1, 2, 5, 6]), []
-    for arguments, (places, labels) in inputs.batches(model, Labelled(rows, rows), 2):
-        torch.testing.assert_close(model(*arguments)[places], expected[labels])
-        seen += labels.tolist()
+    for step in inputs.steps(model, Labelled(rows, rows), 2):
+        torch.testing.assert_close(step.labelled(model(*step.arguments)), expected[step.labels])
+        seen += step.labels.tolist()
     assert sorted(seen) == sorted(rows.tolist())

@@ -1,5 +1,7 @@
 # For edges with direction or attributes. Chosen on a treebank's validation nodes.
 format_version: 1
+applies_to: {level: node, has_edge_kinds: true}
+reason: the nodes are labelled, and the edges have direction, types or attributes
 settings:
   model.activation: gelu
   model.dropout: 0.4

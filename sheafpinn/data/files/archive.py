@@ -23,7 +23,7 @@ from sheafpinn.data.files.features import Numbers
 from sheafpinn.data.files.given_splits import mask_part
 from sheafpinn.data.files.limits import check_size
 from sheafpinn.data.files.storage import format_of, parsing, read_bytes
-from sheafpinn.data.files.table import Table, table_of_columns
+from sheafpinn.data.files.table import InputTable, table_of_columns
 from sheafpinn.data.names import listing, role_key
 from sheafpinn.data.raw import Mask
 from sheafpinn.errors import InputError
@@ -49,7 +49,7 @@ LABEL = "label"
 
 @dataclass(frozen=True, eq=False)
 class Archive:
-    nodes: Table  # the ids, and any labels, split, graphs and types
+    nodes: InputTable  # the ids, and any labels, split, graphs and types
     edges: EdgeRows
     features: list[Numbers] | None
     names: list[str]  # of all its arrays

@@ -21,7 +21,7 @@ from sheafpinn.data.files.numerals import NumberReader
 from sheafpinn.data.files.options import Files, Layout, Options
 from sheafpinn.data.files.schema import Schema, TableSchema
 from sheafpinn.data.files.storage import format_of
-from sheafpinn.data.files.table import Table, standard_array, table_of_columns
+from sheafpinn.data.files.table import InputTable, standard_array, table_of_columns
 from sheafpinn.errors import InputError
 
 _PLACE_IN_LIST = re.compile(r"(.+)\[\d+\]")
@@ -158,7 +158,7 @@ class _Opener:
         block = None if archive.features is None else Block.of_matrix(path, archive.features)
         return replace(self._contents(nodes, archive.edges, None), block=block, archive=archive)
 
-    def _identify(self, table: Table) -> Nodes:
+    def _identify(self, table: InputTable) -> Nodes:
         table = _with_places(table, self.hints.labels)
         return identify(table, self.layout.id, self.hints.usual_ids)
 
@@ -209,7 +209,7 @@ def _list_name(label: str) -> str | None:
     return found[1] if found else None
 
 
-def _with_places(table: Table, labels: Sequence[str]) -> Table:
+def _with_places(table: InputTable, labels: Sequence[str]) -> InputTable:
     """If a label is one place of a column of lists, each place becomes a column."""
     for label in labels:
         name = _list_name(label)

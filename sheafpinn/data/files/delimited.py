@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 
 from sheafpinn.data.files.header import SAMPLE_ROWS, Head, Signs, find_head
 from sheafpinn.data.files.limits import LIMITS, check_size
-from sheafpinn.data.files.table import Table, lengths, one_array
+from sheafpinn.data.files.table import InputTable, lengths, one_array
 from sheafpinn.data.names import listing
 from sheafpinn.errors import InputError
 
@@ -32,7 +32,7 @@ _TAIL_BYTES = 1 << 12
 _LINE_END = re.compile(rb"\r\n?|\n")
 
 
-def read_delimited(path: Path, data: bytes, signs: Signs, row_unit: str) -> Table:
+def read_delimited(path: Path, data: bytes, signs: Signs, row_unit: str) -> InputTable:
     """`row_unit` names the limit on rows."""
     delimiter = _delimiter(data[:_BLOCK_BYTES])
     sample = list(islice(_rows(path, data, delimiter), SAMPLE_ROWS))
@@ -69,7 +69,7 @@ def read_delimited(path: Path, data: bytes, signs: Signs, row_unit: str) -> Tabl
     if not filled.all():
         arrays = [array.filter(filled) for array in arrays]
     row_numbers = np.flatnonzero(filled) + head.rows_above + 1
-    return Table(path, head.header, arrays, row_numbers, delimiter)
+    return InputTable(path, head.header, arrays, row_numbers, delimiter)
 
 
 def _reader(data: bytes, delimiter: str, strict: bool = True) -> Any:

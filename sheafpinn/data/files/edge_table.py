@@ -15,7 +15,7 @@ from sheafpinn.data.files.ends import edge_signs, find_ends
 from sheafpinn.data.files.formats import read_table
 from sheafpinn.data.files.nodes import Nodes
 from sheafpinn.data.files.numerals import plain_numbers
-from sheafpinn.data.files.table import Column, Table
+from sheafpinn.data.files.table import Column, InputTable
 from sheafpinn.data.names import folded
 from sheafpinn.errors import InputError
 
@@ -33,7 +33,7 @@ class Direction(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class EdgeRows:
     index: NDArray[np.int64]  # [2, rows]
-    table: Table  # with the rows' other columns; a matrix or an archive may have none
+    table: InputTable  # with the rows' other columns; a matrix or an archive may have none
     ends: Sequence[Column] = ()
     # In a graph file, it means nothing which end of an undirected edge comes first.
     is_graph_file: bool = False
@@ -110,12 +110,12 @@ def open_edge_table(
     return opened
 
 
-def join_ends(table: Table, ends: Sequence[Column], nodes: Nodes) -> OpenedEdges:
+def join_ends(table: InputTable, ends: Sequence[Column], nodes: Nodes) -> OpenedEdges:
     nodes, found, unlisted = nodes.including(*ends)
     return OpenedEdges(EdgeRows(np.stack(found), table, ends), nodes, unlisted)
 
 
-def _name_networkx_column(table: Table) -> Table:
+def _name_networkx_column(table: InputTable) -> InputTable:
     """`write_edgelist` ends each line with a dictionary, which spaces cut in two: {'weight': 3}."""
     keys = table.columns[2].values if table.header == [""] * 4 else []
     if len(keys) != 1 or not (key := re.fullmatch(r"\{'(.+)':", keys[0])):
@@ -124,6 +124,6 @@ def _name_networkx_column(table: Table) -> Table:
     return replace(table, header=["1", "2", key[1]], arrays=arrays)
 
 
-def _has_columns(table: Table, names: Sequence[str]) -> bool:
+def _has_columns(table: InputTable, names: Sequence[str]) -> bool:
     found = [table.find(name) for name in names]
     return all(column is not None and not column.is_stray for column in found)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from sheafpinn.data.files.header import Row, Rows, Signs
 from sheafpinn.data.files.nodes import Nodes
-from sheafpinn.data.files.table import Column, Table
+from sheafpinn.data.files.table import Column, InputTable
 from sheafpinn.data.names import listing, role_key
 from sheafpinn.errors import InputError
 
@@ -115,7 +115,7 @@ def _numbers_are_names(path: Path, nodes: Nodes, ends: Sequence[str], rows: Rows
     return False
 
 
-def find_ends(table: Table, nodes: Nodes, taken: Collection[Column | None]) -> list[Column]:
+def find_ends(table: InputTable, nodes: Nodes, taken: Collection[Column | None]) -> list[Column]:
     """By name or else by their values, which must single out two columns that are not `taken`."""
     if pair := _named_columns(table.columns, _SURE_ENDS):
         return pair
@@ -133,7 +133,7 @@ def find_ends(table: Table, nodes: Nodes, taken: Collection[Column | None]) -> l
     return _ends_by_values(table, nodes, usable)
 
 
-def _ends_by_values(table: Table, nodes: Nodes, usable: list[Column]) -> list[Column]:
+def _ends_by_values(table: InputTable, nodes: Nodes, usable: list[Column]) -> list[Column]:
     is_node = {}  # for each of a column's different values
     for column in usable:
         values = [value for value in column.head(_SAMPLE).values if value]

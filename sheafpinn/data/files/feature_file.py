@@ -27,7 +27,7 @@ from sheafpinn.data.files.numerals import NumberReader
 from sheafpinn.data.files.options import Layout
 from sheafpinn.data.files.schema import ColumnSchema
 from sheafpinn.data.files.storage import format_of
-from sheafpinn.data.files.table import Column, Table
+from sheafpinn.data.files.table import Column, InputTable
 from sheafpinn.data.names import listing, role_key, whole
 from sheafpinn.errors import InputError
 
@@ -58,7 +58,7 @@ class Block:
 
 @dataclass(frozen=True, eq=False)
 class FeatureTable:
-    table: Table
+    table: InputTable
     id_column: Column
 
     @classmethod

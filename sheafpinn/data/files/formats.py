@@ -17,7 +17,7 @@ from sheafpinn.data.files.header import SAMPLE_ROWS, Signs, find_head
 from sheafpinn.data.files.limits import MARKUP, check_size
 from sheafpinn.data.files.storage import format_of, parsing, read_bytes, unknown_format
 from sheafpinn.data.files.table import (
-    Table,
+    InputTable,
     array_of,
     cell_text,
     one_array,
@@ -35,7 +35,7 @@ _NOT_TABLES.update(storage.MARKUP_FORMATS, storage.ARCHIVE_FORMATS, storage.MATR
 _PARQUET_ROWS = 4096
 
 
-def read_table(path: Path, signs: Signs, row_unit: str) -> Table:
+def read_table(path: Path, signs: Signs, row_unit: str) -> InputTable:
     """`row_unit` names the limit on rows."""
     kind = format_of(path)
     data = read_bytes(path, MARKUP if kind == ".json" else "bytes")
@@ -53,7 +53,7 @@ def read_table(path: Path, signs: Signs, row_unit: str) -> Table:
         return read_delimited(path, data, signs, row_unit)
 
 
-def _parquet(path: Path, data: bytes, row_unit: str) -> Table:
+def _parquet(path: Path, data: bytes, row_unit: str) -> InputTable:
     from pyarrow.parquet import ParquetFile
 
     file = ParquetFile(pa.BufferReader(data))
@@ -88,7 +88,7 @@ def _within_limit(path: Path, file: Any) -> pa.Table:
     return pa.Table.from_batches(batches, file.schema_arrow)
 
 
-def _workbook(path: Path, data: bytes, signs: Signs, row_unit: str) -> Table:
+def _workbook(path: Path, data: bytes, signs: Signs, row_unit: str) -> InputTable:
     from openpyxl import load_workbook
 
     members = zipfile.ZipFile(BytesIO(data)).infolist()
@@ -110,7 +110,7 @@ def _workbook(path: Path, data: bytes, signs: Signs, row_unit: str) -> Table:
     numbers = [number for number in rows if number > head.rows_above]
     check_size(path, len(numbers), row_unit)
     arrays = [array_of(rows[number][k] for number in numbers) for k in range(width)]
-    return Table(path, head.header, arrays, np.array(numbers, np.int64))
+    return InputTable(path, head.header, arrays, np.array(numbers, np.int64))
 
 
 def _is_filled(value: Any) -> bool:
@@ -122,7 +122,7 @@ def _has_table(sheet: Any) -> bool:
     return sum(len(row) - row.count(None) > 1 for row in rows) > 2
 
 
-def _json(path: Path, content: Any, row_unit: str) -> Table:
+def _json(path: Path, content: Any, row_unit: str) -> InputTable:
     items = list(content.values()) if isinstance(content, dict) else content
     kinds = {type(item) for item in items} if isinstance(items, list) else set()
     if kinds == {list} and isinstance(content, dict) and row_unit == "cells":

@@ -15,15 +15,15 @@ from xml.etree.ElementTree import Element, iterparse
 
 from sheafpinn.data.files.limits import MARKUP, check_size
 from sheafpinn.data.files.storage import format_of, parsing, read_bytes
-from sheafpinn.data.files.table import Table, table_of_records
+from sheafpinn.data.files.table import InputTable, table_of_records
 from sheafpinn.errors import InputError
 
 Record = dict[str, Any]
 
 
 class Markup(NamedTuple):
-    nodes: Table  # the ids come first
-    edges: Table  # the two ends come first
+    nodes: InputTable  # the ids come first
+    edges: InputTable  # the two ends come first
     nested: list[str]  # attributes that hold more than one value, and so are no column
 
 

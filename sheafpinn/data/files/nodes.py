@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from sheafpinn.data.files.formats import read_table
 from sheafpinn.data.files.header import Row, Rows, Signs, are_numbers, columns_below
 from sheafpinn.data.files.limits import check_size
-from sheafpinn.data.files.table import Column, Table
+from sheafpinn.data.files.table import Column, InputTable
 from sheafpinn.data.names import canonical, folded, in_order, quoted, role_key
 from sheafpinn.errors import InputError
 
@@ -37,7 +37,7 @@ class Nodes:
         return len(self.table) + len(self.unlisted)
 
     @property
-    def table(self) -> Table:
+    def table(self) -> InputTable:
         return self.id_column.table
 
     @property
@@ -178,7 +178,9 @@ def _without_slips(ids: pa.StringArray) -> pa.StringArray:
     return pc.utf8_ltrim(pc.utf8_lower(ids), "0")
 
 
-def read_node_table(path: Path, id_names: Collection[str], other_names: Collection[str]) -> Table:
+def read_node_table(
+    path: Path, id_names: Collection[str], other_names: Collection[str]
+) -> InputTable:
     """The names are what the id column and the others may be called."""
     ids = _keys([*id_names, *ID_NAMES])
     others = _keys([*other_names, *LABEL_NAMES, "split", "name"])
@@ -216,7 +218,7 @@ def _refuse_transposed(path: Path, ids: frozenset[str], others: frozenset[str], 
         raise InputError(f"{path} is transposed: it has a column for each node. Give each a row.")
 
 
-def identify(table: Table, id_name: str | None, usual: Sequence[str] = ()) -> Nodes:
+def identify(table: InputTable, id_name: str | None, usual: Sequence[str] = ()) -> Nodes:
     """The column `id_name` must exist; those in `usual` are only tried before the defaults."""
     if not len(table):
         raise InputError(f"{table.path} has no nodes.")
@@ -227,7 +229,7 @@ def identify(table: Table, id_name: str | None, usual: Sequence[str] = ()) -> No
     return Nodes(column)
 
 
-def _guess_id(table: Table, usual: Sequence[str]) -> Column:
+def _guess_id(table: InputTable, usual: Sequence[str]) -> Column:
     if named := table.find(*usual, "id"):
         return named
     guesses = [table.find(name) for name in ID_NAMES]

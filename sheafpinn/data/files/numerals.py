@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from sheafpinn.data.files.options import Layout
 from sheafpinn.data.files.schema import ColumnSchema
-from sheafpinn.data.files.table import DAY_ZERO, Column, Table, lengths, matches, normalised
+from sheafpinn.data.files.table import DAY_ZERO, Column, InputTable, lengths, matches, normalised
 from sheafpinn.data.names import MISSING, folded
 
 _WORDS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0} | dict.fromkeys(MISSING, np.nan)
@@ -54,7 +54,9 @@ class NumberReader:
     `saved` says how the columns were written in training, which settles what this table does not.
     """
 
-    def __init__(self, table: Table, layout: Layout, saved: Mapping[str, ColumnSchema]) -> None:
+    def __init__(
+        self, table: InputTable, layout: Layout, saved: Mapping[str, ColumnSchema]
+    ) -> None:
         self.table, self.layout, self.saved = table, layout, saved
         self._numbers: dict[Column, Parsed] = {}
         self._dates: dict[Column, Parsed] = {}

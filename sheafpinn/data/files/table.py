@@ -24,7 +24,7 @@ _LEAST_OF_LENGTH = np.array([0, 0, *(10**digits for digits in range(1, 19))])
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class InputTable:
     path: Path
     header: list[str]  # "" where a column has no name
     arrays: list[pa.Array]  # text has no surrounding spaces, and is "" where it is missing
@@ -83,7 +83,7 @@ class Table:
 class Column:
     """Row r holds the text `values[codes[r]]`, so Python's work is done once for each value."""
 
-    table: Table
+    table: InputTable
     name: str
     array: pa.Array
     is_stray: bool = False  # without a name in a table that has a header, as pandas' index is
@@ -218,16 +218,16 @@ def matches(cells: pa.Array, pattern: str) -> NDArray[np.bool_]:
 
 def table_of_columns(
     path: Path, columns: Mapping[str, Any], row_word: str = "row", first_row: int = 1
-) -> Table:
+) -> InputTable:
     """From Arrow or NumPy arrays of any type."""
     arrays = [standard_array(each) for each in columns.values()]
     numbers = first_row + np.arange(len(arrays[0]) if arrays else 0)
-    return Table(path, [name.strip() for name in columns], arrays, numbers, row_word=row_word)
+    return InputTable(path, [name.strip() for name in columns], arrays, numbers, row_word=row_word)
 
 
 def table_of_records(
     path: Path, records: Sequence[Mapping[str, Any]], row_word: str, *first: str
-) -> Table:
+) -> InputTable:
     """From one dictionary a row. The columns `first` exist even if there is no row."""
     names = dict.fromkeys([*first, *(name for record in records for name in record)])
     columns = {str(name): array_of(record.get(name) for record in records) for name in names}

@@ -3,8 +3,9 @@
 import pandas as pd
 
 from sheafpinn.bounds import Names, PositiveFloat, Seeds
-from sheafpinn.experiments.article.grid import grid_notes, grid_rows, run_grid
+from sheafpinn.experiments.article.solver_rows import grid_notes, grid_rows
 from sheafpinn.experiments.context import Context
+from sheafpinn.experiments.runs import Repeats, model_requests, pools_of, run_grid
 from sheafpinn.results.published import article_figure
 from sheafpinn.results.table import Table
 from sheafpinn.results.tradeoff import accuracy_against_time
@@ -13,7 +14,9 @@ from sheafpinn.results.tradeoff import accuracy_against_time
 def run(
     context: Context, datasets: Names, models: Names, seeds: Seeds, seconds: PositiveFloat
 ) -> None:
-    grid = run_grid(context, datasets, models, seeds, seconds)
+    grid = run_grid(
+        context, model_requests(context, datasets, models), Repeats(seeds=seeds), seconds
+    )
     data, display = [], []
     for pool, values, cells in grid_rows(grid, "inference_ms"):
         accuracy = article_figure(values["dataset"], values["model"], "accuracy_percent")
@@ -22,5 +25,5 @@ def run(
     notes = grid_notes(grid, "Inference runs from features to logits, and includes building L.")
     title = "Table 2: accuracy and inference time"
     context.publish(Table("table2", title, pd.DataFrame(data), pd.DataFrame(display), notes))
-    if figure := accuracy_against_time([pool for row in grid.values() for pool in row.values()]):
+    if figure := accuracy_against_time(pools_of(grid)):
         context.save_figure("table2", figure)

@@ -1,6 +1,5 @@
 """The article's table 3: BuNN with its rotations computed by the FiLM-PINN or by Taylor-16."""
 
-import statistics
 from functools import partial
 from typing import Any
 
@@ -11,12 +10,14 @@ from matplotlib.figure import Figure
 from sheafpinn.bounds import Names, PositiveFloat, PositiveInt, Seeds
 from sheafpinn.experiments.article.table3_exponential import compare_exponentials, draw_exponentials
 from sheafpinn.experiments.context import Context
-from sheafpinn.results.figure import legend_under, panels, plain, plain_log_ticks
+from sheafpinn.experiments.runs import Repeats, model_requests, pools_of, run_grid
+from sheafpinn.results.figure import as_label, legend_under, panels, plain_log_ticks
 from sheafpinn.results.published import article_figure
+from sheafpinn.results.significance import paired_test
 from sheafpinn.results.summary import Pool, runs_note
 from sheafpinn.results.table import Table
 from sheafpinn.results.timing import Timing
-from sheafpinn.runner.config.settings import RunSettings
+from sheafpinn.runner.config.request import RunRequest
 from sheafpinn.runner.inference import load_model
 
 _PINN, _TAYLOR, _DENSE = "bunn_pinn", "bunn_taylor16", "bunn_taylor16, dense"
@@ -32,19 +33,16 @@ def run(
     seconds: PositiveFloat,
 ) -> None:
     changes = {f"train.{key}": value for key, value in training.items()}
-    rows = []
-    every: list[Pool] = []
-    for dataset in dict.fromkeys(datasets):
-        settings = {model: context.settings(dataset, model, changes) for model in models}
-        pools = {model: context.train(each, seeds) for model, each in settings.items()}
-        every += pools.values()
-        timings = _time(context, settings, pools, seconds)
+    requests = model_requests(context, datasets, models, changes)
+    grid, rows = run_grid(context, requests, Repeats(seeds=seeds)), []
+    for dataset, pools in grid.items():
+        timings = _time(context, requests[dataset], pools, seconds)
         rows += [_row(dataset, model, pools, timings) for model in pools | timings]
     data, display = (pd.DataFrame(part) for part in zip(*rows, strict=True))
-    trained = settings[models[0]].train
+    trained = requests[datasets[-1]][models[0]].provisional.train
     used = ", ".join(f"{key} {getattr(trained, key)}" for key in training)
     notes = [
-        f"{runs_note(every)} With {used}; the "
+        f"{runs_note(pools_of(grid))} With {used}; the "
         "epoch is chosen on validation. bunn_pinn is trained through the frozen PINN, and its "
         "difference from bunn_taylor16 is over the seeds that both have.",
         "Inference is the median ± interquartile range for the first seed's model, on "
@@ -60,16 +58,16 @@ def run(
 
 @torch.no_grad()
 def _time(
-    context: Context, settings: dict[str, RunSettings], pools: dict[str, Pool], seconds: float
+    context: Context, requests: dict[str, RunRequest], pools: dict[str, Pool], seconds: float
 ) -> dict[str, Timing]:
     device = context.device
     first = {name: pool.finished[0] for name, pool in pools.items() if pool.finished}
     if not first:
         return {}
-    models = {name: load_model(record, device) for name, record in first.items()}
-    graph = context.graph(settings[next(iter(first))])
+    models = {name: load_model(record, context.workspace) for name, record in first.items()}
+    graph = context.graph(requests[next(iter(first))])
     if _TAYLOR in models:
-        dense = settings[_TAYLOR].changed({"model.rotation": "dense_taylor16"})
+        dense = requests[_TAYLOR].resolve(graph).changed({"model.rotation": "dense_taylor16"})
         models[_DENSE] = dense.build_model(graph.num_features, graph.num_classes).to(device).eval()
         models[_DENSE].load_state_dict(models[_TAYLOR].state_dict())
     inputs = context.workspace.inputs(graph)
@@ -112,8 +110,8 @@ def _row(
 
 
 def _paired_gap(pool: Pool, other: Pool) -> float | None:
-    gaps = pool.gaps(other).values()
-    return statistics.fmean(gaps) if gaps else None
+    paired = paired_test(pool, other)
+    return paired.difference if paired.samples else None
 
 
 def _figure(data: pd.DataFrame, exponentials: pd.DataFrame) -> Figure:
@@ -122,7 +120,7 @@ def _figure(data: pd.DataFrame, exponentials: pd.DataFrame) -> Figure:
     groups = data.groupby("model", sort=False)
     for index, (model, rows) in enumerate(groups):
         x = rows.dataset.map(places) + (index - (len(groups) - 1) / 2) * 0.15
-        style = {"color": f"C{index}", "label": plain(str(model))}
+        style = {"color": f"C{index}", "label": as_label(str(model))}
         mean, std = (100 * rows[column].astype(float) for column in ("test_mean", "test_std"))
         if mean.notna().any():
             accuracy.errorbar(x, mean, std.fillna(0), fmt="o", capsize=3, **style)
@@ -133,7 +131,7 @@ def _figure(data: pd.DataFrame, exponentials: pd.DataFrame) -> Figure:
         inference.set_yscale("log")
         plain_log_ticks(inference.yaxis)
     for panel in (accuracy, inference):
-        panel.set_xticks(list(places.values()), list(map(plain, places)))
+        panel.set_xticks(list(places.values()), list(map(as_label, places)))
         if panel.has_data():
             legend_under(panel)
     figure.set_figheight(4.2)

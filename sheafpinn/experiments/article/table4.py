@@ -4,8 +4,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from sheafpinn.bounds import Names, PositiveFloat, Seeds
-from sheafpinn.experiments.article.grid import grid_notes, grid_rows, run_grid
+from sheafpinn.experiments.article.solver_rows import grid_notes, grid_rows
 from sheafpinn.experiments.context import Context
+from sheafpinn.experiments.runs import Repeats, model_requests, run_grid
 from sheafpinn.results.figure import grouped_bars
 from sheafpinn.results.table import Table
 
@@ -13,7 +14,9 @@ from sheafpinn.results.table import Table
 def run(
     context: Context, datasets: Names, models: Names, seeds: Seeds, seconds: PositiveFloat
 ) -> None:
-    grid = run_grid(context, datasets, models, seeds, seconds)
+    grid = run_grid(
+        context, model_requests(context, datasets, models), Repeats(seeds=seeds), seconds
+    )
     _, data, display = zip(*grid_rows(grid, "diffusion_ms"), strict=True)
     frame = pd.DataFrame(data)
     notes = grid_notes(grid, "Times are for the solver calls of all layers.")

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from sheafpinn.results.timing import Timing, time_rivals
-from sheafpinn.runner.config.settings import Workspace
+from sheafpinn.runner.workspace import Workspace
 from sheafpinn.training.fit import Training
 from sheafpinn.training.trainer import predict_logits
 
@@ -20,7 +20,7 @@ def time_models(
     groups: dict[tuple[str, bool], list[Training]] = {}
     for name, make in makers.items():
         groups[f"epoch_{name}", False] = [eager := _endless(make, False)]
-        inputs = eager.task.inputs.of(eager.model)
+        inputs = eager.task.source.everything(eager.model)
         inference[f"inference_{name}"] = partial(predict_logits, eager.model, *inputs)
         if workspace.replays and (run := _endless(make, True)).replayer.enabled:
             groups[f"epoch_{name}", True] = [run]

@@ -35,7 +35,7 @@ def run(
 ) -> None:
     steps, models = [], []
     for dataset in datasets:
-        settings = context.settings(dataset, "pinn_afm", {"preset": "none"})
+        settings = context.settings(context.request(dataset, "pinn_afm", {"preset": "none"}))
         graph = context.graph(settings)
         edges = context.workspace.inputs(graph).topology
         for kind, shape in (("diagonal", [stalk_dim]), ("full", [stalk_dim, stalk_dim])):

@@ -38,7 +38,7 @@ def gather_and_scatter(model: Any, x: Any, edge_index: Tensor) -> Tensor:
 def compare_nsd(context: Context, datasets: Sequence[str], seconds: float) -> None:
     data, display = [], []
     for dataset in datasets:
-        settings = context.settings(dataset, "nsd", fixed={"preset": "none"})
+        settings = context.settings(context.request(dataset, "nsd", fixed={"preset": "none"}))
         graph = context.graph(settings)
         model = new_training(settings, graph, context.workspace).model.eval()
         inputs = context.workspace.inputs(graph)

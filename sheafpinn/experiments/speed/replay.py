@@ -21,7 +21,9 @@ def run(
     for dataset in datasets:
         makers: dict[str, Maker] = {}
         for model in models:
-            settings = context.settings(dataset, model, {"train.optimizer": "adam"})
+            settings = context.settings(
+                context.request(dataset, model, {"train.optimizer": "adam"})
+            )
             makers[model] = partial(
                 new_training, settings, context.graph(settings), context.workspace
             )

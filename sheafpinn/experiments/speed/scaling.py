@@ -14,9 +14,10 @@ from sheafpinn.experiments.context import Context
 from sheafpinn.experiments.speed.epochs import time_models
 from sheafpinn.results.figure import panels
 from sheafpinn.results.table import Table
-from sheafpinn.runner.config.settings import RunSettings, Workspace
+from sheafpinn.runner.config.request import RunRequest
 from sheafpinn.runner.device import tune_process
 from sheafpinn.runner.together import new_training
+from sheafpinn.runner.workspace import Workspace
 
 
 def run(
@@ -30,13 +31,13 @@ def run(
     for size in sizes:
         changes = {"dataset.num_nodes": size, "dataset.edges_per_node": edges_per_node}
         changes |= {"dataset.typed": False, "dataset.homophily": 0.8}
-        settings = context.settings(
+        request = context.request(
             "synthetic", "pinn_afm", changes | {"model.hidden_channels": hidden_channels}
         )
         # A process of its own for each size, since peak memory never falls.
         with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
             job = pool.submit(
-                _measure, settings, context.workspace, torch.get_num_threads(), seconds
+                _measure, request, context.workspace, torch.get_num_threads(), seconds
             )
             rows.append(job.result())
     frame = pd.DataFrame(rows)
@@ -51,7 +52,7 @@ def run(
             "peak memory (GB)": frame["peak_gb"].map("{:.2f}".format),
         }
     )
-    model = settings.model.settings
+    model = request.provisional.model.settings
     note = (
         f"pinn_afm, d = {model['stalk_dim']}, width {model['hidden_channels']}, on random graphs "
         "whose edges have no locality: median ± interquartile range. An epoch is a gradient step "
@@ -71,13 +72,14 @@ def run(
 
 
 def _measure(
-    settings: RunSettings, workspace: Workspace, threads: int, seconds: float
+    request: RunRequest, workspace: Workspace, threads: int, seconds: float
 ) -> dict[str, Any]:
     import resource  # Unix only
 
     tune_process()
     torch.set_num_threads(threads)
-    graph, device = settings.load_graph(workspace.data_dir), workspace.device
+    graph, device = workspace.load(request.dataset).graph, workspace.device
+    settings = request.resolve(graph)
     timings = time_models(
         {"ours": partial(new_training, settings, graph, workspace)}, workspace, seconds
     )

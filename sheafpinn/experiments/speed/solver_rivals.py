@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
-from unittest.mock import patch
 
 import numpy as np
 import scipy.sparse
@@ -14,7 +13,6 @@ from torch import Tensor
 from torchdiffeq import odeint
 
 from sheafpinn.experiments.speed.kernels import scalar_csr
-from sheafpinn.kernels.choice import primitives
 from sheafpinn.operators.sheaf_laplacian import SheafLaplacian
 from sheafpinn.solvers.base import Solver
 from sheafpinn.solvers.chebyshev import Chebyshev, heat_series
@@ -31,7 +29,7 @@ class Rival:
     setting: str
     call: Callable[[], Tensor]
     value: Tensor
-    products: int
+    products: int | None
 
 
 def rivals(
@@ -41,7 +39,11 @@ def rivals(
 
     def ours(name: str, setting: str, solver: Solver) -> Rival:
         solver.to(u.device).eval().fit(operator, u, t)
-        return _counted(name, setting, operator, lambda: solver(operator, u, t).value)
+
+        def call() -> Tensor:
+            return solver(operator, u, t).value
+
+        return Rival(name, setting, call, call(), solver.products(operator, u, t))
 
     for degree in sorted({max(1, len(heat_series(t, 10.0**-k)) - 1) for k in range(2, 7)}):
         yield ours("chebyshev", f"K = {degree}", Chebyshev(degree=degree))
@@ -59,32 +61,28 @@ def rivals(
     for name, joined in joining.items():
         yield ours(name, "as configured", deepcopy(joined))
     for tolerance in (1e-3, 1e-4, 1e-5, 1e-6):
-        call = partial(_dopri5, operator, u, t, tolerance)
-        yield _counted("dopri5", f"tolerance {tolerance:.0e}", operator, call)
+        yield _dopri5(operator, u, t, tolerance)
     if u.is_cpu:
         yield _scipy(operator, u, t)
 
 
-def _counted(
-    name: str, setting: str, operator: SheafLaplacian, call: Callable[[], Tensor]
-) -> Rival:
-    kernels = primitives(operator.kernel)
-    step, steps = kernels.step, []
-    with patch.object(kernels, "step", lambda *arguments: steps.append(step(*arguments))):
-        value = call()
-    return Rival(name, setting, call, value, len(steps))
-
-
-def _dopri5(operator: SheafLaplacian, u: Tensor, t: float, tolerance: float) -> Tensor:
+def _dopri5(operator: SheafLaplacian, u: Tensor, t: float, tolerance: float) -> Rival:
     """torchdiffeq as it comes, on our kernel. `diffusion=dopri5` also caps the step."""
-    atol = tolerance * float(u.abs().mean())
-    negated = operator.with_values(-operator.values)
-    return odeint(
-        lambda _, v: negated.times(v),
-        *(u, u.new_tensor([0, t])),
-        rtol=tolerance,
-        atol=atol,
-    )[-1]
+    products = 0
+
+    def call() -> Tensor:
+        negated = operator.with_values(-operator.values)
+
+        def field(_: Tensor, v: Tensor) -> Tensor:
+            nonlocal products
+            products += 1
+            return negated.times(v)
+
+        atol = tolerance * float(u.abs().mean())
+        return odeint(field, u, u.new_tensor([0, t]), rtol=tolerance, atol=atol)[-1]
+
+    value = call()
+    return Rival("dopri5", f"tolerance {tolerance:.0e}", call, value, products)
 
 
 def _scipy(operator: SheafLaplacian, u: Tensor, t: float) -> Rival:

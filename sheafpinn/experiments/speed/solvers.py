@@ -12,7 +12,7 @@ from sheafpinn.bounds import Names, PositiveFloat
 from sheafpinn.experiments.context import Context
 from sheafpinn.experiments.speed.solver_rivals import rivals
 from sheafpinn.models.diffusion import diffusion_problems
-from sheafpinn.results.figure import legend_below, panels, plain, plain_log_ticks
+from sheafpinn.results.figure import as_label, legend_below, panels, plain_log_ticks
 from sheafpinn.results.table import Table
 from sheafpinn.solvers.chebyshev import Chebyshev
 
@@ -33,9 +33,9 @@ def run(
     joining = {name: context.solver(name) for name in solvers or ()}
     rows = []
     for dataset in datasets:
-        settings = context.settings(dataset, "pinn_afm", {"preset": "none"})
-        model = context.trained_model(settings)
-        inputs = context.workspace.inputs(context.graph(settings)).of(model)
+        request = context.request(dataset, "pinn_afm", {"preset": "none"})
+        model = context.trained_model(request)
+        inputs = context.workspace.inputs(context.graph(request)).of(model)
         _, operator, u, _ = diffusion_problems(model, *inputs)[0]
         for t in times:
             with torch.no_grad():
@@ -106,7 +106,7 @@ def _draw(frame: pd.DataFrame) -> Figure:
         for panel, cost in ((axes[column], "ms"), (axes[count + column], "products")):
             for name, runs in part.groupby("solver", sort=False):
                 panel.loglog(runs[cost], runs["error"], **styles[name], label=name)
-            title = plain(f"{part['dataset'].iloc[0]}, t = {t:g}")
+            title = as_label(f"{part['dataset'].iloc[0]}, t = {t:g}")
             panel.set(title=title, xlabel=cost, ylabel="relative error")
             plain_log_ticks(panel.xaxis)
     legend_below(figure)

@@ -80,7 +80,7 @@ def compare_models(context: Context, runs: Sequence[RunSettings], seconds: float
 def pyg_rivals(context: Context, settings: RunSettings, hidden: int) -> dict[str, Maker]:
     """PyG's two-layer GCN, as it is usually written and with everything sparse and prepared."""
     graph, device = context.graph(settings), context.device
-    task = make_task(graph, settings.split, context.workspace.inputs(graph), settings.train)
+    task = make_task(graph, settings.split, context.workspace.batches(graph), settings.train)
     weighted = gcn_norm(task.inputs.topology.edge_index, num_nodes=graph.num_nodes)
     with torch.sparse.check_sparse_tensor_invariants():
         adjacency = to_torch_csr_tensor(*weighted, size=graph.num_nodes)

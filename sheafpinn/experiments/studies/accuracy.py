@@ -5,10 +5,17 @@ from matplotlib.figure import Figure
 
 from sheafpinn.bounds import Names, PositiveInt, Seeds
 from sheafpinn.experiments.context import Context
+from sheafpinn.experiments.runs import (
+    Repeats,
+    model_requests,
+    pools_of,
+    run_grid,
+)
 from sheafpinn.results.environment import hardware
 from sheafpinn.results.figure import grouped_bars
 from sheafpinn.results.published import best_published
 from sheafpinn.results.records import metric_style
+from sheafpinn.results.significance import DIFFERENCE_NOTE, difference_cell
 from sheafpinn.results.summary import number, runs_note
 from sheafpinn.results.table import Table
 
@@ -27,23 +34,22 @@ def run(
     targets: dict[str, dict[str, float]] = {},  # noqa: B006
 ) -> None:
     """`targets` holds, by model and data set, the mean test score aimed at, in percent."""
-    data, display, every = [], [], []
-    for dataset in datasets:
-        cells: dict[str, object] = {"dataset": dataset + " †" * (dataset in _WITH_DUPLICATES)}
-        pools, protocol = {}, ""
-        for model in models:
-            settings = context.settings(dataset, model)
-            pool = context.repeat(settings, runs, seeds, splits, seeds_a_split.get(dataset, 1))
-            pools[model] = pool
-            every.append(pool)
+    requests = model_requests(context, datasets, models)
+    grid = run_grid(context, requests, Repeats(runs, seeds, splits, seeds_a_split))
+    data, display, every = [], [], pools_of(grid)
+    for dataset, pools in grid.items():
+        marked = f"{dataset} †" if dataset in _WITH_DUPLICATES else dataset
+        cells: dict[str, object] = {"dataset": marked}
+        protocol = ""
+        for model, pool in pools.items():
             data.append({"dataset": dataset, "model": model} | pool.columns())
             about = filter(None, [f"n = {len(pool.finished)}", pool.tuning])
             cells[model] = f"{pool.score_cell()} ({', '.join(about)})"
-            if "maps" in settings.model.settings:
-                cells[f"{model} maps"] = settings.model.settings["maps"]
+            if pool.records and (maps := pool.records[0]["settings"]["model"].get("maps")):
+                cells[f"{model} maps"] = maps
             protocol = data[-1]["protocol"] or protocol
         for rival in models[1:]:
-            cells[f"{models[0]} − {rival}"] = pools[models[0]].difference_cell(pools[rival])
+            cells[f"{models[0]} − {rival}"] = difference_cell(pools[models[0]], pools[rival])
         for model, pool in pools.items():
             if target := targets.get(model, {}).get(dataset):
                 met = round(100 * (pool.mean("test_score") or 0), 2) >= target
@@ -53,9 +59,7 @@ def run(
         display.append(cells | {"best published": best_published(dataset, protocol)})
     notes = [
         "Test accuracy in percent, or ROC-AUC for minesweeper and tolokers: mean ± sample standard "
-        f"deviation. {runs_note(every)} "
-        "Differences are paired by run, in points ± one standard error; where there are several "
-        "splits, a split's seeds count as one sample. "
+        f"deviation. {runs_note(every)} {DIFFERENCE_NOTE} "
         f"Trained on {hardware(context.device)}.",
         "† Duplicate nodes leak across the splits of chameleon and squirrel, and inflate every "
         "score there. The filtered versions have none.",

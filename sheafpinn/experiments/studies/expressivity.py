@@ -13,6 +13,7 @@ from sheafpinn.bounds import NonNegativeInt, PositiveInt
 from sheafpinn.experiments.context import Context
 from sheafpinn.results.figure import panels
 from sheafpinn.results.table import Table
+from sheafpinn.seeding import seeded
 from sheafpinn.theory.pairs import COLOURS, Pair, PortGraph, graph_pairs
 from sheafpinn.theory.separation import (
     PORT_AND_GEOMETRY_MODELS,
@@ -62,11 +63,12 @@ def run(
 
 
 def _build(context: Context, name: str, seed: int, width: int, depth: int) -> nn.Module:
-    if name in PORT_AND_GEOMETRY_MODELS:
-        torch.manual_seed(seed)
-        return PORT_AND_GEOMETRY_MODELS[name](width, depth)
-    changes = {"seed": seed, "model.hidden_channels": width, "model.num_layers": depth}
-    return SumReadout(context.settings("synthetic", name, changes).build_model(COLOURS, width))
+    with seeded(seed):
+        if name in PORT_AND_GEOMETRY_MODELS:
+            return PORT_AND_GEOMETRY_MODELS[name](width, depth)
+        changes = {"seed": seed, "model.hidden_channels": width, "model.num_layers": depth}
+        settings = context.request("synthetic", name, changes).provisional
+        return SumReadout(settings.build_model(COLOURS, width))
 
 
 def _differences(pair: Pair) -> str:

@@ -15,8 +15,15 @@ from sheafpinn.bounds import Names, PositiveFloat, PositiveInt, Seeds
 from sheafpinn.data.graph import Graph
 from sheafpinn.errors import InputError
 from sheafpinn.experiments.context import Context
+from sheafpinn.experiments.runs import (
+    Repeats,
+    model_requests,
+    pools_of,
+    run_grid,
+)
 from sheafpinn.results.environment import hardware
 from sheafpinn.results.figure import grouped_bars
+from sheafpinn.results.significance import DIFFERENCE_NOTE, difference_cell
 from sheafpinn.results.summary import number, runs_note
 from sheafpinn.results.table import Table
 from sheafpinn.results.timing import time_rivals
@@ -36,29 +43,29 @@ def run(
 ) -> None:
     """`options` are `dataset.` keys for every data set."""
     changes = {f"dataset.{key}": value for key, value in (options or {}).items()}
-    data, display, every = [], [], []
-    for dataset in datasets:
-        settings = {model: context.settings(dataset, model, changes) for model in models}
-        pools = {model: context.repeat(settings[model], runs, seeds, splits) for model in models}
+    requests = model_requests(context, datasets, models, changes)
+    grid = run_grid(context, requests, Repeats(runs, seeds, splits))
+    data, display = [], []
+    for dataset, pools in grid.items():
         for model, pool in pools.items():
-            every.append(pool)
-            own = settings[model]
+            request = requests[dataset][model]
+            own = context.settings(request) if pool.records else request.provisional
             ours, theirs = _epoch_ms(context, own, seconds) if pool.finished else (None, None)
             row = {"dataset": own.dataset.name, "model": model}
             sizes = {
                 "width": own.model.settings.get("hidden_channels"),
                 "layers": own.model.settings.get("num_layers"),
-                "trials": (own.origin.tuned_on or {}).get("trials", 0),
+                "trials": own.preset.tuned_on.get("trials", 0),
                 "epochs": own.train.epochs,
             }
             data.append(row | sizes | {"epoch_ms": ours, "pyg_gin_ms": theirs} | pool.columns())
-            gap = "" if model == models[0] else pools[models[0]].difference_cell(pool)
+            gap = "" if model == models[0] else difference_cell(pools[models[0]], pool)
             scores = {"test": pool.score_cell(), f"{models[0]} − it": gap, "n": len(pool.finished)}
             times = {"epoch (ms)": number(ours, ".0f"), "PyG's GIN (ms)": number(theirs, ".0f")}
             display.append(row | scores | sizes | times | {"tuning": pool.tuning})
     notes = [
-        f"Test accuracy in percent: mean ± sample standard deviation. {runs_note(every)} "
-        "Differences are paired by fold, in points ± one standard error. Trials are those of the "
+        f"Test accuracy in percent: mean ± sample standard deviation. {runs_note(pools_of(grid))} "
+        f"{DIFFERENCE_NOTE} Trials are those of the "
         "search that chose the preset. The cleaned sets lack isomorphic copies, so published "
         "scores on the full sets do not compare.",
         "An epoch is the gradient steps and the validation pass, with the making of batches. "
@@ -78,7 +85,6 @@ def _epoch_ms(context: Context, settings: RunSettings, seconds: float) -> tuple[
     graph = context.graph(settings)
     if (graph.level, graph.task) != ("graph", "classification"):
         raise InputError(f"{settings.dataset.name} is not a set of graphs with classes.")
-    settings = settings.suited_to(graph)
     endless = replace(settings, train=replace(settings.train, epochs=10**9, patience=10**9))
     ours = new_training(endless, graph, context.workspace)
     rivals = {"ours": ours.turn, "pyg": _pyg_epoch(graph, settings, context.device)}

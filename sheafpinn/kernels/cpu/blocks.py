@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
+from sheafpinn.internals import target_has
 from sheafpinn.kernels.cpu.rows import Word, compile_rows
 from sheafpinn.kernels.cpu.simd import Emitter
 
@@ -133,7 +134,7 @@ def _body(_: Any, name: Any, arguments: Any) -> Any:
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
         start, stop, alpha, beta, pointer = cgutils.unpack_tuple(builder, values[-1])
-        emit = Emitter(builder, layout.bits, "+avx2" in context.codegen().magic_tuple()[2])
+        emit = Emitter(builder, layout.bits, target_has(context, "avx2"))
         words = {word: builder.load(cgutils.gep(builder, pointer, word.value)) for word in Word}
         scalars = {"alpha": emit.real(alpha), "beta": emit.real(beta)}
         _emit_rows(emit, layout, start, stop, {**words, **scalars})

@@ -1,16 +1,17 @@
 """Compilation of numba kernels: cached on disk, announced, and on torch's thread count."""
 
-import hashlib
 import logging
 from collections.abc import Callable
 from functools import cache
-from pathlib import Path
 from types import FunctionType
 from typing import Any
 
 import numba
 import torch
 from numba.core import event
+
+from sheafpinn.digest import PACKAGE_DIR, source_digest
+from sheafpinn.internals import without_reference_counts
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +20,9 @@ FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
 # Waking another thread costs as much as this many multiply-adds.
 _WAKING_WORK = 150_000
 # For functions that kernels call. They allocate nothing, so reference counting is dead weight.
-inlined = numba.njit(forceinline=True, fastmath=FAST_MATH, error_model="numpy", _nrt=False)
+inlined = numba.njit(
+    forceinline=True, fastmath=FAST_MATH, error_model="numpy", **without_reference_counts()
+)
 
 
 @cache
@@ -52,8 +55,7 @@ def _compiled(function: Any, name: str, decorator: Any, *arguments: Any, **optio
 @cache
 def _sources_digest() -> str:
     """numba's cache watches the file that defines a kernel, but none of those that it calls."""
-    sources = sorted(Path(__file__).parent.parent.rglob("*.py"))
-    return hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()[:10]
+    return source_digest((PACKAGE_DIR / "kernels").rglob("*.py"))
 
 
 class _Announcer(event.Listener):

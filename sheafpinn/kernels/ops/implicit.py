@@ -1,7 +1,7 @@
 """One implicit Euler step, by conjugate gradients."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -28,8 +28,26 @@ def implicit_step(
     If `iterations` do not reach that, a `strict` solve raises. On a GPU a solve that is not strict
     never waits for the host: it runs all its iterations, and those past convergence add zero.
     """
+    return conjugate_gradients(pattern, values, u, t, tolerance, iterations, strict).x
+
+
+class Solved(NamedTuple):
+    x: Tensor
+    products: int
+
+
+def conjugate_gradients(
+    pattern: Pattern,
+    values: Tensor,
+    u: Tensor,
+    t: float,
+    tolerance: float,
+    iterations: int,
+    strict: bool,
+) -> Solved:
+    """The work of `implicit_step`."""
     if not u.numel():
-        return u.new_zeros(u.shape)
+        return Solved(u.new_zeros(u.shape), 0)
     rows, values, kernels = pattern.rows, values.contiguous(), primitives(pattern.rows.kernel)
     # Scaled to a largest entry of 1, so that tiny gradients do not underflow when squared.
     lowest, highest = u.aminmax()
@@ -41,19 +59,21 @@ def implicit_step(
     energy = torch.dot(direction.flatten(), direction.flatten())
     target = tolerance**2 * energy
     enough = float(target) if strict or rows.kernel == "fused" else None
-    for _ in range(iterations):
+    products = 0
+    while products < iterations:
         # A value that is not finite goes on, so that it shows in the result.
         if enough is not None and float(energy) <= enough:
             break
         kernels.step(rows, values, direction, image, t, 1.0)
         kernels.conjugate_update(rows, values, signals, energy, target)
+        products += 1
     if strict and not energy <= target:
         reached = tolerance * math.sqrt(energy / target)
         raise ConvergenceError(
             f"svr stopped at a residual of {reached:.1e} after {iterations} iterations, short of "
             f"its tolerance of {tolerance:g}. Raise max_iterations, or choose another solver."
         )
-    return x * size
+    return Solved(x * size, products)
 
 
 implicit_step.fake(lambda _, values, u, *rest: u.new_empty(u.shape))

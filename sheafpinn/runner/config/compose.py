@@ -2,9 +2,8 @@
 
 import dataclasses
 import re
-from collections.abc import Container, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from functools import lru_cache
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -13,49 +12,35 @@ from hydra import compose, initialize_config_dir
 from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.singleton import Singleton
-from hydra.core.utils import JobRuntime
 from hydra.errors import HydraException
 from hydra.types import RunMode
-from hydra.version import VersionBase
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
 from sheafpinn.conf_dir import CONF_DIR, GROUPS, choices
 from sheafpinn.errors import InputError, unknown
+from sheafpinn.runner.config.composed import Composed
 from sheafpinn.runner.config.quoting import quote_value
 from sheafpinn.training.settings import TrainSettings
 
 # Sections whose keys are those of a Python signature, whether or not a YAML file lists them.
 _OPEN_SECTIONS = (*GROUPS, "train", "tune")
+_USER = "user"  # the provider of the user's folder, in Hydra's search path
 _OVERRIDE = re.compile(r"([+~]*)([\w./@-]+)(?:=(.*))?", re.DOTALL)
 
 
 @contextmanager
 def hydra_session(config_dir: Path | None = None) -> Iterator[None]:
     """Hydra, searching the packaged configs and then the user's folder."""
-    with _own_hydra(), initialize_config_dir(str(CONF_DIR), "sheafpinn", version_base="1.3"):
+    with initialize_config_dir(str(CONF_DIR), "sheafpinn", version_base="1.3"):
         if config_dir:
             _check_user_configs(config_dir)
             loader: Any = GlobalHydra.instance().config_loader()
             before = SearchPathQuery(provider="schema")
-            loader.get_search_path().prepend("user", f"file://{config_dir.absolute()}", before)
+            loader.get_search_path().prepend(_USER, f"file://{config_dir.absolute()}", before)
             loader.repository.initialize_sources(loader.get_search_path())
         yield
-
-
-@contextmanager
-def _own_hydra() -> Iterator[None]:
-    """Put aside the state of a caller that uses Hydra too, and leave none behind."""
-    state, kinds = Singleton._instances, (GlobalHydra, JobRuntime, VersionBase)
-    callers: dict[type, Any] = {kind: state.pop(kind) for kind in kinds if kind in state}
-    try:
-        yield
-    finally:
-        for kind in kinds:
-            state.pop(kind, None)
-        state |= callers
 
 
 def _check_user_configs(config_dir: Path) -> None:
@@ -67,43 +52,6 @@ def _check_user_configs(config_dir: Path) -> None:
                 f"{config_dir / group / name}.yaml has the name of a packaged config, "
                 "which Hydra would use instead. Rename it."
             )
-
-
-def configured_targets(group: str, key: str = "_target_") -> dict[str, str]:
-    """The `key` of each of the group's configs that has one: the packaged, then the user's."""
-    return dict(_targets(GlobalHydra.instance().config_loader(), group, key))
-
-
-# A sweep asks for every run, and reading the files takes longer than a small run.
-@lru_cache(maxsize=2 * len(GROUPS))
-def _targets(loader: Any, group: str, key: str) -> list[tuple[str, str]]:
-    packaged, found = choices(group), []
-    for name in sorted(loader.get_group_options(group), key=lambda name: name not in packaged):
-        # A broken file matters only to the runs that choose it.
-        with suppress(InputError, ValueError, OSError), config_errors():
-            config = loader.repository.load_config(f"{group}/{name}").config
-            found.append((name, config[key]))
-    return found
-
-
-def keys_in_files(overrides: Sequence[str], but: Container[str]) -> set[str]:
-    """The keys that a run's YAML files set. `but` names files to leave out, as in `model/gcn`."""
-    loader: Any = GlobalHydra.instance().config_loader()
-    groups = [each for each in overrides if override_key(each) in ("dataset", "model", "diffusion")]
-    keys = set()
-    for entry in loader.compute_defaults_list("train", groups, RunMode.RUN).defaults:
-        if entry.config_path not in but and not entry.package.startswith("hydra"):
-            content = OmegaConf.to_container(
-                loader.repository.load_config(entry.config_path).config
-            )
-            keys |= set(_dotted_keys(content, entry.package))
-    return keys
-
-
-def _dotted_keys(content: Any, prefix: str) -> Iterator[str]:
-    for key, value in content.items() if isinstance(content, dict) else ():
-        yield (path := f"{prefix}.{key}".lstrip("."))
-        yield from _dotted_keys(value, path)
 
 
 def override_key(override: str) -> str:
@@ -181,15 +129,44 @@ def swept_keys(overrides: Sequence[str]) -> list[str]:
     ]
 
 
-def compose_config(command: str, overrides: Sequence[str]) -> DictConfig:
+def compose_config(command: str, overrides: Sequence[str]) -> Composed:
     with config_errors():
-        return compose(command, list(overrides))
+        return to_composed(command, compose(command, list(overrides)), overrides)
 
 
-def plain(config: DictConfig) -> dict[str, Any]:
+def to_composed(command: str, config: DictConfig, overrides: Sequence[str]) -> Composed:
+    """Hydra's result as plain data, with the place where the user wrote each key."""
     with config_errors():
         values: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
-    return values
+    loader: Any = GlobalHydra.instance().config_loader()
+    folders = [each.path for each in loader.get_sources() if each.provider == _USER]
+    config_dir = Path(folders[0]) if folders else None
+    if "train" not in values:
+        return Composed(values, config_dir)
+
+    chosen = [each for each in overrides if override_key(each) in GROUPS]
+    in_own_files: set[str] = set()
+    packaged_models = []
+    for entry in loader.compute_defaults_list(command, chosen, RunMode.RUN).defaults:
+        group, _, name = entry.config_path.partition("/")
+        if config_dir and (config_dir / f"{entry.config_path}.yaml").is_file():
+            content = OmegaConf.to_container(
+                loader.repository.load_config(entry.config_path).config
+            )
+            in_own_files.update(_dotted_keys(content, entry.package))
+        elif group == "model":
+            packaged_models.append(name)
+    # `model.maps_settings.rank=2` sets `model.maps_settings`.
+    typed = (".".join(override_key(each).split(".")[:2]) for each in overrides)
+    return Composed(values, config_dir, frozenset(typed), frozenset(in_own_files), packaged_models)
+
+
+def _dotted_keys(content: Any, prefix: str) -> Iterator[str]:
+    if isinstance(content, dict):
+        for key, value in content.items():
+            path = f"{prefix}.{key}".lstrip(".")
+            yield path
+            yield from _dotted_keys(value, path)
 
 
 @contextmanager

@@ -1,30 +1,57 @@
-"""Tuned settings for one data set and model. They yield to what the user wrote."""
+"""Presets: files of tuned settings, and which one a run takes."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
 
-from sheafpinn.conf_dir import CONF_DIR, choices
-from sheafpinn.data.graph import Graph
+from sheafpinn.conf_dir import CONF_DIR
+from sheafpinn.data.graph import Graph, Level, TaskName
 from sheafpinn.errors import InputError
 from sheafpinn.results.records import Tuning
-from sheafpinn.runner.config.compose import config_errors, keys_in_files, override_key
+from sheafpinn.runner.config.component import Component
 
 FORMAT_VERSION = 1
-_SECTIONS = ("model", "diffusion", "train")
+SECTIONS = ("model", "diffusion", "train")
+_OFF = (None, False, "none", "off", "false")
+
+
+class DataKind(NamedTuple):
+    """All that settings may depend on in the data. A preset's `applies_to` names these fields."""
+
+    level: Level = "node"
+    task: TaskName = "classification"
+    has_edge_kinds: bool = False  # a direction, types or attributes
+
+    @classmethod
+    def of(cls, graph: Graph) -> "DataKind":
+        has_edge_kinds = (
+            graph.directed or graph.edge_type is not None or graph.edge_attr is not None
+        )
+        return cls(graph.level, graph.task, has_edge_kinds)
 
 
 @dataclass(frozen=True)
-class Origin:
-    """Which preset a run took, and its `tuned_on`."""
+class Preset:
+    """Without a name, it stands for none."""
 
+    reason: str = ""  # why a run takes it
     name: str | None = None
-    tuned_on: Mapping[str, Any] | None = None
-    reason: str = ""
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    tuned_on: Mapping[str, Any] = field(default_factory=dict)
+    applies_to: Mapping[str, Any] = field(default_factory=dict)
+    is_shipped: bool = False
+
+    def applies(self, kind: DataKind) -> bool:
+        return all(getattr(kind, key) == value for key, value in self.applies_to.items())
+
+    def without(self, keys: Sequence[str]) -> "Preset":
+        kept = {key: value for key, value in self.settings.items() if key not in keys}
+        return replace(self, settings=kept)
 
     def tuning(self, dataset: str, graph: Graph, split: int) -> Tuning:
         """What the preset's search has seen of the run on this split."""
@@ -43,7 +70,7 @@ class Origin:
 
     def splits_seen(self, dataset: str, graph: Graph) -> list[int]:
         """The splits of this graph whose training and validation labels chose the preset."""
-        origin, every = self.tuned_on or {}, list(range(len(graph.masks)))
+        origin, every = self.tuned_on, list(range(len(graph.masks)))
         if origin.get("dataset") != dataset and origin.get("data_hash") != graph.data_hash:
             return []
         return [split for split in every if split in origin.get("splits", every)] or every
@@ -55,76 +82,78 @@ def sees_test_nodes(graph: Graph, tuned: Sequence[int], reported: Sequence[int])
     return bool((graph.masks[list(reported), 2] & used).any())
 
 
-def apply_preset(config: dict[str, Any], overrides: Sequence[str], typed: bool = False) -> Origin:
-    """Write the preset that `config["preset"]` selects into `config`.
+def candidates(choice: Any, dataset: Component, model: str | None, solver: str) -> list[Preset]:
+    """The presets that the key `preset` may stand for. The first that applies is taken.
 
-    With `typed`, the automatic one is that for edges with direction or attributes, if there is one.
+    `model` is the packaged model whose presets serve, if there is one.
     """
-    # Models that differ in their solver alone name one another's presets.
-    model = config["model"].pop("preset_of", config["model"].get("name"))
-    choice, solver = config["preset"], config["diffusion"].get("name")
-    if choice in (None, False, "none", "off", "false"):
-        return Origin(reason="preset=none says so")
-    path = _shipped(config, model, typed) if choice == "auto" else Path(str(choice)).expanduser()
-    if path is None:
-        return Origin(reason="none is shipped for this data set and model")
-    preset = read_preset(path)
-    name, origin = str(choice), preset.get("tuned_on") or {}
-    written = {override_key(override) for override in overrides}
+    if choice in _OFF:
+        return [Preset("preset=none says so")]
     if choice == "auto":
-        # Another protocol's test nodes are among the validation nodes that chose this preset.
-        if config["dataset"].get("protocol", origin.get("protocol")) != origin.get("protocol"):
-            return Origin(reason="the shipped one was tuned on another protocol's splits")
-        name = f"{path.parent.name}/{path.stem}"
-        origin = origin and origin | {"dataset": config["dataset"].get("name")}
-        # It replaces the values of the packaged files that it was tuned on, and no others.
-        packaged = [f"model/{model}", *[f"diffusion/{solver}"] * (solver in choices("diffusion"))]
-        written |= keys_in_files(overrides, but=packaged)
-        # Identity maps could not see the direction that was asked for.
-        if config["dataset"].get("directed") and preset["settings"].get("model.maps") == "identity":
-            written.add("model.maps")
-    for key, value in preset["settings"].items():
-        section, _, setting = key.partition(".")
-        other_solver = section == "diffusion" and origin.get("diffusion", solver) != solver
-        if key not in written and not other_solver:
-            config[section][setting] = value
-    return Origin(name, origin, _reason(choice, path, origin))
+        presets = [_for_data(each, dataset) for each in _shipped(dataset, model)]
+        presets.append(Preset("none is shipped for this data set and model"))
+    else:
+        content = read_preset(Path(str(choice)).expanduser())
+        origin = content.get("tuned_on") or {}
+        presets = [Preset("the key `preset` names it", str(choice), content["settings"], origin)]
+    return [_for_solver(preset, solver) for preset in presets]
 
 
-def _reason(choice: Any, path: Path, tuned_on: Mapping[str, Any]) -> str:
-    if choice != "auto":
-        return "the key `preset` names it"
-    if path.stem.endswith("-typed"):
-        return "the nodes are labelled, and the edges have direction, types or attributes"
-    return "it was tuned for this data set and model" if tuned_on else "it is the default for files"
+def _shipped(dataset: Component, model: str | None) -> list[Preset]:
+    """Those with conditions first. The user may call the data set anything."""
+    paths = [*CONF_DIR.glob(f"presets/*/{model}-*.yaml"), *CONF_DIR.glob(f"presets/*/{model}.yaml")]
+    presets = []
+    for path in paths:
+        if not _is_packaged_data(dataset, path.parent.name):
+            continue
+        content = read_preset(path)
+        origin = content.get("tuned_on")
+        presets.append(
+            Preset(
+                reason=content.get("reason", "it was tuned for this data set and model"),
+                name=f"{path.parent.name}/{path.stem}",
+                settings=content["settings"],
+                tuned_on=origin | {"dataset": dataset.name} if origin else {},
+                applies_to=content.get("applies_to", {}),
+                is_shipped=True,
+            )
+        )
+    return presets
 
 
-def _shipped(config: Mapping[str, Any], model: str, typed: bool) -> Path | None:
-    """The model's preset for this data, whatever the user calls the data set."""
+def _is_packaged_data(dataset: Component, name: str) -> bool:
+    packaged = yaml.safe_load((CONF_DIR / "dataset" / f"{name}.yaml").read_bytes())
+    same_folder = dataset.settings.get("folder") == packaged.get("folder")
+    return dataset.target == packaged["_target_"] and same_folder
 
-    def is_packaged(group: str, name: str, *keys: str) -> bool:
-        text = (CONF_DIR / group / f"{name}.yaml").read_text(encoding="utf-8")
-        packaged = yaml.safe_load(text)
-        return all(config[group].get(key) == packaged[key] for key in keys if key in packaged)
 
-    if model not in choices("model") or not is_packaged("model", model, "_target_"):
-        return None
-    stems = [f"{model}-typed"] * typed + [model]
-    paths = [path for stem in stems for path in sorted(CONF_DIR.glob(f"presets/*/{stem}.yaml"))]
-    fitting = (
-        each for each in paths if is_packaged("dataset", each.parent.name, "_target_", "folder")
-    )
-    return next(fitting, None)
+def _for_data(preset: Preset, dataset: Component) -> Preset:
+    """A shipped preset, as far as it holds for this reading of its data set."""
+    protocol = preset.tuned_on.get("protocol")
+    if dataset.settings.get("protocol", protocol) != protocol:
+        # Another protocol's test nodes are among the validation nodes that chose it.
+        return Preset("the shipped one was tuned on another protocol's splits")
+    if dataset.settings.get("directed") and preset.settings.get("model.maps") == "identity":
+        reason = f"{preset.reason}, but for its identity maps, which cannot see direction"
+        return replace(preset.without(["model.maps"]), reason=reason)
+    return preset
+
+
+def _for_solver(preset: Preset, solver: str) -> Preset:
+    if preset.tuned_on.get("diffusion", solver) == solver:
+        return preset
+    return preset.without([key for key in preset.settings if key.startswith("diffusion.")])
 
 
 def read_yaml(path: Path, kind: str) -> dict[str, Any]:
     if not path.is_file():
         raise InputError(f"There is no {kind} at {path}.")
     try:
-        with config_errors():
-            content: Any = OmegaConf.to_container(OmegaConf.load(path))
+        content: Any = OmegaConf.to_container(OmegaConf.load(path))
     except (UnicodeDecodeError, OSError) as error:
         raise InputError(f"{path} is not a {kind}: it must be a YAML mapping in UTF-8.") from error
+    except (yaml.YAMLError, OmegaConfBaseException) as error:
+        raise InputError(f"{path} is not a {kind}: {error}") from error
     if not isinstance(content, dict):
         raise InputError(f"{path} is not a {kind}: it must be a YAML mapping.")
     return content
@@ -149,7 +178,7 @@ def check_keys(path: Path, settings: Any) -> None:
         raise InputError(f"{path} needs a mapping `settings`, with lines like `train.lr: …`.")
     for key in settings:
         section, _, name = str(key).partition(".")
-        if section not in _SECTIONS or name in ("", "name", "_target_"):
+        if section not in SECTIONS or name in ("", "name", "_target_"):
             raise InputError(
                 f"{path} sets '{key}'. Keys look like model.dropout, diffusion.degree or train.lr."
             )

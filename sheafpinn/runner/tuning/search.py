@@ -5,7 +5,6 @@ import logging
 import math
 import statistics
 import time
-from collections.abc import Sequence
 from contextlib import closing
 from functools import partial
 from itertools import product
@@ -16,44 +15,42 @@ import optuna
 from optuna.trial import TrialState
 
 from sheafpinn.conf_dir import choices
-from sheafpinn.data.graph import Graph
 from sheafpinn.errors import InputError, SheafPinnError
 from sheafpinn.results.records import file_safe, fingerprint, metric_style
 from sheafpinn.runner.config.presets import preset_text, sees_test_nodes
-from sheafpinn.runner.config.settings import RunSettings, Workspace
+from sheafpinn.runner.config.request import RunRequest
+from sheafpinn.runner.config.settings import RunSettings
+from sheafpinn.runner.identity import group_id
 from sheafpinn.runner.together import Outcome, new_training, train_together
 from sheafpinn.runner.tuning.settings import TuneSettings
 from sheafpinn.runner.tuning.space import Space
 from sheafpinn.runner.tuning.study import keep_preset
 from sheafpinn.runner.tuning.trials import Trials
-from sheafpinn.training.fit import Epoch, Training
+from sheafpinn.runner.workspace import Workspace
+from sheafpinn.training.fit import Training
 from sheafpinn.training.metrics import measure_diffusion
+from sheafpinn.training.progress import Epoch
 
 log = logging.getLogger(__name__)
 
 
 class Search:
-    """`fixed` names the settings given on the command line, which are not searched."""
+    """What the user has set, in a file or on the command line, is not searched."""
 
-    def __init__(
-        self, base: RunSettings, fixed: Sequence[str], tune: TuneSettings, workspace: Workspace
-    ) -> None:
-        self.base, self.tune, self.workspace = base, tune, workspace
-        self.graph: Graph = base.load_graph(workspace.data_dir)
-        self.base = base = base.suited_to(self.graph)
-        self.sign = metric_style(self.graph.metric).sign  # studies maximise
-        self.current = {
-            f"{section}.{key}": value
-            for section in ("model", "diffusion", "train")
-            for key, value in base.to_dict()[section].items()
-            if key not in ("name", "_target_")
-        }
+    def __init__(self, request: RunRequest, tune: TuneSettings, workspace: Workspace) -> None:
+        self.tune, self.workspace = tune, workspace
+        self.graph = workspace.load(request.dataset).graph
+        self.base = base = request.resolve(self.graph)
+        self.style = metric_style(self.graph.metric)
+        self.current = base.flat()
         self.space = Space.load(tune.space, base.model.name)
         strange = self.space.distributions.keys() - self.current.keys()
         # The packaged spaces serve every model. In a user's own, a strange key is a mistake.
         if strange and tune.space not in choices("spaces"):
             raise InputError(f"The space has keys that {base.model.name} lacks: {sorted(strange)}.")
-        self.space = self.space.restricted(self.current.keys() - set(fixed))
+        if fixed := sorted(base.fixed & self.space.distributions.keys()):
+            log.info("Not searched, because you set them: %s", ", ".join(fixed))
+        self.space = self.space.restricted(self.current.keys() - base.fixed)
         if tune.space in choices("spaces"):
             self.space = self.space.allowed(self._accepts)
         self.runs = self._runs()
@@ -80,7 +77,7 @@ class Search:
         Of several processes on one study, those that leave before the last return nothing.
         """
         base, tune = self.base, self.tune
-        identity = [base.group_id(self.graph, self.workspace), self.runs, repr(self.space)]
+        identity = [group_id(base, self.graph, self.workspace), self.runs, repr(self.space)]
         identity += [str(tune.max_diffusion_error), tune.objective]
         name = file_safe(f"{base.dataset.name}-{base.model.name}") + f"-{fingerprint(identity)}"
         starts = [self.space.point(self.current | start) for start in self.space.starts]
@@ -106,8 +103,12 @@ class Search:
             log.info("Trial %d failed: %s", trial.number, error)
         else:
             trials.tell(trial, TrialState.COMPLETE, value)
-            best = trials.study.best_value
-            log.info("Trial %d: validation %.4f (best %.4f)", trial.number, value, best)
+            own, best = self._shown(value), self._shown(trials.study.best_value)
+            log.info("Trial %d: validation %s (best %s)", trial.number, own, best)
+
+    def _shown(self, value: float) -> str:
+        """A study maximises, so it holds an error with its sign flipped."""
+        return self.style.text(self.style.sign * value)
 
     def _objective(self, trial: optuna.Trial) -> float:
         for earlier in trial.study.get_trials(False, [TrialState.COMPLETE]):
@@ -123,7 +124,9 @@ class Search:
                 scores.append(self._validation_score(settings, outcome))
                 trial.report(statistics.fmean(scores), len(scores))
             if len(scores) < len(self.runs) and trial.should_prune():
-                raise optuna.TrialPruned(f"{statistics.fmean(scores):.4f} is below the median")
+                raise optuna.TrialPruned(
+                    f"{self._shown(statistics.fmean(scores))} is worse than the median"
+                )
         return statistics.fmean(scores)
 
     def _training(self, settings: RunSettings, split: int, seed: int) -> Training:
@@ -145,20 +148,20 @@ class Search:
         if isinstance(result, Exception):
             raise result
         if settings.diffusion.name == "pinn":
-            inputs = training.task.inputs.of(training.model)
+            inputs = training.task.source.everything(training.model)
             error = measure_diffusion(training.model, *inputs).diffusion_error or 0
             if error > self.tune.max_diffusion_error:
                 raise optuna.TrialPruned(f"diffusion_error is {error:.1e}")
         if training.halves and not math.isfinite(result.halves_score):
             raise InputError("Half of the validation part cannot be scored. Drop tune.objective.")
-        return self.sign * (result.halves_score if training.halves else result.val_score)
+        return self.style.sign * (result.halves_score if training.halves else result.val_score)
 
     def _write_preset(self, trials: Trials) -> tuple[Path, float]:
         study, folder = trials.study, trials.folder
         if not study.get_trials(False, [TrialState.COMPLETE]):
             raise SheafPinnError("No trial finished. See the messages above, or raise tune.trials.")
         # Settings that came from another preset bring along what its search has seen.
-        inherited = self.base.origin.splits_seen(self.base.dataset.name, self.graph)
+        inherited = self.base.preset.splits_seen(self.base.dataset.name, self.graph)
         splits = sorted({*inherited, *(split for split, _ in self.runs)})
         origin: dict[str, Any] = {
             "dataset": self.base.dataset.name,
@@ -171,8 +174,8 @@ class Search:
             "seeds": sorted({seed for _, seed in self.runs}),
             "trials": trials.spent,
             "objective": self.tune.objective,
-            "val_score": round(self.sign * study.best_value, 4),
+            "val_score": round(self.style.sign * study.best_value, 4),
         }
         # Every setting, so that the preset means the same if a default changes.
         text = preset_text(self.current | study.best_params, origin)
-        return keep_preset(folder, origin["trials"], text), self.sign * study.best_value
+        return keep_preset(folder, origin["trials"], text), self.style.sign * study.best_value

@@ -78,7 +78,7 @@ def _comparisons(
         found = commands.on_files(sample, epochs, trials=sample is samples[0])
         yield from ((sample.title, each) for each in found)
     for dataset, (folder, epochs, seeds) in _PUBLISHED.items() if "published" in parts else ():
-        context.graph(context.settings(dataset, "gcn"))  # downloads it
+        context.graph(context.request(dataset, "gcn"))  # downloads it
         raw = context.workspace.data_dir / folder / "raw"
         found = commands.on_published(dataset, raw, scratch, epochs, seeds)
         yield from ((dataset, each) for each in found)

@@ -1,29 +1,13 @@
-"""The runs behind the article's tables 2 and 4: one network, several solvers, one split."""
+"""The rows of the article's tables 2 and 4: one network, several solvers, one split."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
-from sheafpinn.experiments.context import Context
+from sheafpinn.experiments.runs import Grid, pools_of
 from sheafpinn.results.published import article_figure
 from sheafpinn.results.summary import Pool, number, runs_note
 
-Grid = dict[str, dict[str, Pool]]
 BASELINE = "svr_afm"
-
-
-def run_grid(
-    context: Context,
-    datasets: Sequence[str],
-    models: Sequence[str],
-    seeds: Sequence[int],
-    seconds: float,
-) -> Grid:
-    grid: Grid = {}
-    for dataset in datasets:
-        settings = {model: context.settings(dataset, model) for model in models}
-        grid[dataset] = {model: context.train(settings[model], seeds) for model in models}
-        context.time(settings[models[0]], list(grid[dataset].values()), seconds)
-    return grid
 
 
 def grid_rows(grid: Grid, field: str) -> Iterator[tuple[Pool, dict[str, Any], dict[str, Any]]]:
@@ -47,7 +31,7 @@ def grid_rows(grid: Grid, field: str) -> Iterator[tuple[Pool, dict[str, Any], di
 
 
 def grid_notes(grid: Grid, timed: str) -> list[str]:
-    pools = [pool for row in grid.values() for pool in row.values()]
+    pools = pools_of(grid)
     machines = {pool.timing_machine for pool in pools}
     return [
         f"{runs_note(pools)} Mean ± sample standard "

@@ -1,6 +1,7 @@
 """A hash of the user's own code, so that editing it makes a new run."""
 
 import ast
+import pkgutil
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,8 +10,6 @@ from importlib.util import find_spec, resolve_name
 from pathlib import Path
 from typing import Any
 
-from hydra.utils import get_object
-
 from sheafpinn.data.download import file_hash
 from sheafpinn.results.records import fingerprint
 
@@ -18,9 +17,9 @@ from sheafpinn.results.records import fingerprint
 def source_hash(target: str) -> str | None:
     """Covers the target's module and the user's modules that it imports, at any depth.
 
-    None for a target of this package, which the package's version stands for.
+    None for a target of this package, whose source has a hash of its own.
     """
-    return None if target.startswith("sheafpinn.") else _hash(target, get_object(target))
+    return None if target.startswith("sheafpinn.") else _hash(target, pkgutil.resolve_name(target))
 
 
 # Kept for each loaded object: an edit during a sweep does not change the code that is running.

@@ -1,0 +1,145 @@
+"""From what the user asked for to a run's settings, in one ordered merge once the data is known."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
+from typing import Any, get_args
+
+from sheafpinn.data.graph import Graph, Level, TaskName
+from sheafpinn.errors import InputError
+from sheafpinn.runner.config import presets
+from sheafpinn.runner.config.component import Component, default_settings, find_target
+from sheafpinn.runner.config.composed import Composed
+from sheafpinn.runner.config.presets import SECTIONS, DataKind, Preset
+from sheafpinn.runner.config.settings import RunSettings, Source
+from sheafpinn.runner.config.targets import packaged_target
+from sheafpinn.training.settings import TrainSettings
+
+# The usual defaults suit a few classes on a bag of words. Dropping half the inputs would shrink a
+# regression's predictions by half, and hide half of a molecule's atoms.
+_CEILINGS_OF_OTHER_TASKS = {
+    "model.input_dropout": 0.0,
+    "model.dropout": 0.1,
+    "train.weight_decay": 0.0,
+}
+# These readers give classes of nodes, and have one preset for each model.
+_KNOWN_DATA = ("sheafpinn.data.published.", "sheafpinn.data.synthetic.")
+
+
+@dataclass(frozen=True)
+class RunRequest:
+    """A run before its data is read. Keys have the form `model.t`."""
+
+    dataset: Component
+    layers: Mapping[Source, Mapping[str, Any]]  # all but the preset's
+    presets: Sequence[Preset]
+    seed: int
+    split: int
+    varied: Sequence[str] = ()  # each `key=value` that tells it from the others of its sweep
+
+    @classmethod
+    def of(cls, composed: Composed) -> "RunRequest":
+        values = composed.values
+        for group in ("dataset", "model", "diffusion"):
+            if group not in values:
+                raise InputError(f"The config has no {group}. Choose one with {group}=NAME.")
+        dataset = Component.parse("dataset", values["dataset"])
+        model, solver = _packaged_model(composed), values["diffusion"].get("name")
+        candidates = presets.candidates(values["preset"], dataset, model, solver)
+        request = cls(dataset, _layers(composed), candidates, values["seed"], values["split"])
+        # A mistyped key should not have to wait for a large file.
+        checked = request.provisional
+        return replace(request, seed=checked.seed, split=checked.split)
+
+    def resolve(self, graph: Graph) -> RunSettings:
+        return self._merged(DataKind.of(graph))
+
+    @cached_property
+    def provisional(self) -> RunSettings:
+        """The settings if the data turns out to have classes of nodes, and plain edges."""
+        return self._merged(DataKind())
+
+    @property
+    def title(self) -> str:
+        return self.provisional.title
+
+    def waiting_keys(self) -> list[str]:
+        """Those whose value depends on the data."""
+        if self.dataset.target.startswith(_KNOWN_DATA):
+            return []
+        kinds = product(get_args(Level), get_args(TaskName), (False, True))
+        outcomes = [self._merged(DataKind(*kind)).flat() for kind in kinds]
+        return [
+            key
+            for key, value in outcomes[0].items()
+            if any(each[key] != value for each in outcomes)
+        ]
+
+    def _merged(self, kind: DataKind) -> RunSettings:
+        preset = next(preset for preset in self.presets if preset.applies(kind))
+        layers = {**self.layers, Source.PRESET: preset.settings}
+        values: dict[str, Any] = {}
+        sources: dict[str, Source] = {}
+        for source in sorted(layers):
+            values |= layers[source]
+            sources |= dict.fromkeys(layers[source], source)
+
+        # A shipped preset that no search chose is a default like any other.
+        by_hand = preset.is_shipped and not preset.tuned_on
+        defaults = (Source.DEFAULT, Source.PRESET) if by_hand else (Source.DEFAULT,)
+        for key, ceiling in _ceilings(kind).items():
+            if (
+                sources.get(key) in defaults
+                and type(values[key]) is float
+                and values[key] > ceiling
+            ):
+                values[key], sources[key] = ceiling, Source.TASK
+
+        config: dict[str, Any] = {section: {} for section in SECTIONS}
+        for key, value in values.items():
+            section, _, name = key.partition(".")
+            config[section][name] = value
+        config |= {"dataset": self.dataset.to_dict(), "seed": self.seed, "split": self.split}
+        return replace(
+            RunSettings.from_dict(config), preset=preset, sources=sources, varied=self.varied
+        )
+
+
+def _ceilings(kind: DataKind) -> dict[str, float]:
+    is_usual = (kind.level, kind.task) == ("node", "classification")
+    return {} if is_usual else _CEILINGS_OF_OTHER_TASKS
+
+
+def _layers(composed: Composed) -> dict[Source, dict[str, Any]]:
+    """Hydra has merged the files and the command line. This sorts their values out again."""
+    sources = (Source.DEFAULT, Source.PACKAGED_CONFIG, Source.OWN_CONFIG, Source.COMMAND_LINE)
+    layers: dict[Source, dict[str, Any]] = {source: {} for source in sources}
+    for section in SECTIONS:
+        config = composed.values[section]
+        target = TrainSettings if section == "train" else find_target(section, config)
+        defaults = {
+            f"{section}.{name}": each
+            for name, each in default_settings(target, f"{section}.").items()
+        }
+        written = {f"{section}.{name}": value for name, value in config.items()}
+        written.pop("model.preset_of", None)
+        layers[Source.DEFAULT] |= defaults
+        # `~model.t` on the command line asks for the default.
+        for key, value in (defaults | written).items():
+            if key in composed.on_command_line:
+                layers[Source.COMMAND_LINE][key] = value
+            elif key in composed.in_own_files:
+                layers[Source.OWN_CONFIG][key] = value
+            elif key in written:
+                layers[Source.PACKAGED_CONFIG][key] = value
+    return layers
+
+
+def _packaged_model(composed: Composed) -> str | None:
+    """The model whose presets serve: the one that the config names, inherits from, or is."""
+    config, packaged = composed.values["model"], packaged_target
+    names = [config.get("preset_of"), *composed.packaged_models, config.get("name")]
+    return next(
+        (name for name in names if name and packaged("model", name) == config.get("_target_")), None
+    )
