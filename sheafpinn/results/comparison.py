@@ -74,7 +74,9 @@ def _columns(described: Sequence[Description]) -> list[str]:
     }
     # Files may have changed under the same settings.
     counts = Counter(labels.values())
-    return [labels[key] + f" data={key[1]}" * (counts[labels[key]] > 1) for key in keys]
+    return [
+        f"{labels[key]} data={key[1]}" if counts[labels[key]] > 1 else labels[key] for key in keys
+    ]
 
 
 def _cells(pools: Sequence[Pool]) -> list[_Cell]:
@@ -207,7 +209,7 @@ def _notes(cells: Sequence[_Cell], ranked: int) -> list[str]:
             members.setdefault(kind, {})[member] = None
         *rare, common = sorted(members, key=lambda kind: len(members[kind]))
         listed = (f"{kind} for {', '.join(members[kind])}; " for kind in rare)
-        return "".join(listed) + "otherwise " * bool(rare) + common
+        return f"{''.join(listed)}otherwise {common}" if rare else common
 
     def tuning(cell: _Cell) -> tuple[str, str]:
         alike = all(each.pool.tuning == cell.pool.tuning for each in cells if each.row == cell.row)

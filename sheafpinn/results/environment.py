@@ -26,7 +26,8 @@ def hardware(device: torch.device) -> str:
 
 def describe_machine(device: torch.device) -> str:
     threads = torch.get_num_threads()
-    return f"{hardware(device)}, {threads} thread{'s' * (threads > 1)}, torch {torch.__version__}"
+    noun = "threads" if threads > 1 else "thread"
+    return f"{hardware(device)}, {threads} {noun}, torch {torch.__version__}"
 
 
 @cache

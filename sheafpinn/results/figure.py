@@ -89,7 +89,7 @@ def grouped_bars(
         panel.axhline(1, color="k", linewidth=1)
         panel.set_ylim(bottom=min(0.8, 0.8 * frame[value].min()))
     if log or ratio:
-        plain_log_ticks(panel.yaxis, "×" * ratio)
+        plain_log_ticks(panel.yaxis, "×" if ratio else "")
     panel.set_xticks(
         range(len(groups)), [as_label(each) for each in groups], rotation=25, ha="right"
     )

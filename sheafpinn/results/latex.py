@@ -61,7 +61,8 @@ def latex_floats(title: str, rows: Sequence[Row], notes: Sequence[str], rule: in
         kept = [n for n, row in enumerate(rows[1:]) if any(str(row[i]) for i in columns or keys)]
         ruled = next((n for n in kept if rule and n >= rule), None)
         body = [
-            (r"\midrule " * (n == ruled) + lines_of_rows[n][0], lines_of_rows[n][1]) for n in kept
+            ((r"\midrule " if n == ruled else "") + lines_of_rows[n][0], lines_of_rows[n][1])
+            for n in kept
         ]
         while body:
             if pages[-1] and left < heading[1] + 3 + sum(height for _, height in body):
@@ -84,7 +85,7 @@ def latex_floats(title: str, rows: Sequence[Row], notes: Sequence[str], rule: in
     caption = re.sub(r"^Table (?=\d)", "The article's table ", title)
     floats = (_float(caption, page, number > 0) for number, page in enumerate(pages))
     # LaTeX can hold back only so many floats.
-    return "".join("\\clearpage\n" * (n % 10 == 9) + each for n, each in enumerate(floats))
+    return "".join("\\clearpage\n" + each if n % 10 == 9 else each for n, each in enumerate(floats))
 
 
 def _column_width(column: Row) -> int:
@@ -138,8 +139,8 @@ def _float(caption: str, content: Sequence[str], continued: bool) -> str:
     lines = [
         r"\begin{table}[tp]",
         r"\providecommand{\resizebox}[3]{#3}% without graphicx nothing is shrunk",
-        *[r"\addtocounter{table}{-1}"] * continued,
-        rf"\caption{{{escape(caption)}{' (continued)' * continued}}}\smallskip",
+        *([r"\addtocounter{table}{-1}"] if continued else []),
+        rf"\caption{{{escape(caption)}{' (continued)' if continued else ''}}}\smallskip",
         r"\centering\scriptsize\setlength{\tabcolsep}{3pt}",
         *content,
         r"\end{table}",

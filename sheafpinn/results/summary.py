@@ -38,7 +38,7 @@ class Pool:
 
     @property
     def score_label(self) -> str:
-        return self.metric + " (%)" * (self.style.scale == 100)
+        return f"{self.metric} (%)" if self.style.scale == 100 else self.metric
 
     def gap_text(self, gap: float) -> str:
         return f"{self.style.scale * gap:+{self.style.form}}"
@@ -211,13 +211,13 @@ def summary_table(pools: Sequence[Pool]) -> Table:
 
 def summary_lines(records: Iterable[Record]) -> list[str]:
     pools = pool_records(records)
-    return [
-        f"{first['dataset']} {first['model']} {first['diffusion']} {variant}".rstrip()
-        + f": test {first['metric']} {pool.score_cell()}, n = {len(pool.finished)}"
-        + f" ({pool.tuning})" * (pool.tuning != Tuning.NONE)
-        for pool, variant in zip(pools, _variants(pools), strict=True)
-        for first in pool.records[:1]
-    ]
+    lines = []
+    for pool, variant in zip(pools, _variants(pools), strict=True):
+        first = pool.records[0]
+        name = f"{first['dataset']} {first['model']} {first['diffusion']} {variant}".rstrip()
+        line = f"{name}: test {first['metric']} {pool.score_cell()}, n = {len(pool.finished)}"
+        lines.append(line if pool.tuning == Tuning.NONE else f"{line} ({pool.tuning})")
+    return lines
 
 
 def _variants(pools: Sequence[Pool]) -> list[str]:

@@ -49,10 +49,11 @@ class Table:
 
     def _notes(self) -> list[str]:
         texts = [*self.notes, *(str(cell) for row in self._cells() for cell in row)]
-        return [*self.notes, *[OVERLAP_NOTE] * any(Tuning.OVERLAPPING in each for each in texts)]
+        mentions_overlap = any(Tuning.OVERLAPPING in each for each in texts)
+        return [*self.notes, OVERLAP_NOTE] if mentions_overlap else [*self.notes]
 
     def _cells(self) -> list[list[str | Bold]]:
-        rows = [self.display.columns, *self.display.astype(object).fillna("").to_numpy()]
+        rows = [self.display.columns, *self.display.to_numpy(object, na_value="")]
         return [[cell if isinstance(cell, Bold) else str(cell) for cell in row] for row in rows]
 
 

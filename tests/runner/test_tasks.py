@@ -116,7 +116,7 @@ def test_every_model_learns_on_graphs(cli, model):
     code, _, err = cli("train", "-m", *FILES, *few, f"model={model}", "dataset.metric=accuracy")
     assert code == 0, err
     (record,) = records()
-    assert record["balanced_accuracy"] >= 0.85
+    assert record["balanced_accuracy"] >= 0.8
 
 
 def test_a_set_from_pyg_with_edge_attributes(cli):

@@ -155,7 +155,7 @@ def _draw_trajectories(
         for entry, panel in zip(entries, places, strict=False):
             panel.plot(t, exact[:, entry], label="exact")
             panel.plot(t[::5], predicted[::5, entry], "k.", markersize=4, label="predicted")
-            title = f"u[{entry}]" + ", boundary" * (entry in (0, TEST_N - 1))
+            title = f"u[{entry}], boundary" if entry in (0, TEST_N - 1) else f"u[{entry}]"
             panel.set(title=title, xlabel="t", ylabel="" if entry else name)
     legend_below(figure)
     return figure

@@ -72,7 +72,9 @@ def _draw(frame: pd.DataFrame) -> Figure:
         values: Any = part.set_index("variant").apply(pd.to_numeric, errors="coerce")
         scale = metric_style(part["metric"].iloc[0]).scale
         score.errorbar(scale * values["test_mean"], names, xerr=scale * values["test_std"], fmt="o")
-        score.set(title=as_label(str(dataset)), xlabel="test score" + " (%)" * (scale == 100))
+        score.set(
+            title=as_label(str(dataset)), xlabel="test score (%)" if scale == 100 else "test score"
+        )
         error.plot(values["diffusion_error"], names, "o")
         error.set(xlabel="diffusion error", xscale="log", xlim=(1e-8, 1e2))
         time.errorbar(values["inference_ms_mean"], names, xerr=values["inference_ms_std"], fmt="o")

@@ -73,5 +73,6 @@ def run(
 def _draw(frame: pd.DataFrame) -> Figure:
     scale = frame["metric"].map(lambda metric: metric_style(metric).scale)
     scaled = frame.assign(mean=scale * frame["test_mean"], std=scale * frame["test_std"])
-    label = f"test score{' (%)' * bool((scale == 100).all())}, ± standard deviation"
+    unit = " (%)" if (scale == 100).all() else ""
+    label = f"test score{unit}, ± standard deviation"
     return grouped_bars(scaled, "dataset", "model", "mean", label, spread="std")

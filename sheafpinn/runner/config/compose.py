@@ -47,9 +47,9 @@ def _check_user_configs(config_dir: Path) -> None:
     if not config_dir.is_dir():
         raise InputError(f"The config folder {config_dir} does not exist.")
     for group in GROUPS:
-        for name in set(choices(group, config_dir)) & set(choices(group)):
+        if taken := set(choices(group, config_dir)) & set(choices(group)):
             raise InputError(
-                f"{config_dir / group / name}.yaml has the name of a packaged config, "
+                f"{config_dir / group / min(taken)}.yaml has the name of a packaged config, "
                 "which Hydra would use instead. Rename it."
             )
 

@@ -1,6 +1,6 @@
 """A study's folder: its trials, and the presets that came of them."""
 
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 
 import optuna
@@ -44,7 +44,8 @@ def keep_preset(folder: Path, trials: int, text: str) -> Path:
     latest = folder / "preset.yaml"
     written = {path.read_bytes() for path in folder.glob("preset-*.yaml")}
     edited = latest.exists() and latest.read_bytes() not in written
-    paths = (folder / f"preset-{trials}-trials{f'-{n}' * (n > 1)}.yaml" for n in count(1))
+    suffixes = chain([""], (f"-{number}" for number in count(2)))
+    paths = (folder / f"preset-{trials}-trials{suffix}.yaml" for suffix in suffixes)
     own = next(path for path in paths if not path.exists() or path.read_bytes() == text.encode())
     write_text(own, text)
     if edited:
