@@ -12,7 +12,7 @@ run: null
 device: auto
 # null: fused on a CPU, triton on CUDA, else torch.
 kernel: null
-# Record work once and replay it. null: on CUDA, for the packaged models.
+# Taken so that one set of keys serves every command. A single pass is always eager.
 replay: null
 # null: $SHEAFPINN_DATA, else the user's cache folder.
 data_dir: null

@@ -33,8 +33,23 @@ _is_zero_tensor = getattr(Tensor, "_is_zerotensor", None)
 _sees_dispatcher = all((_dispatch_modes, _autocast_is_on, _has_storage, _is_zero_tensor))
 _fused_adam = _find("torch", "_fused_adam_")
 _FOR_EACH_PREFIX = "_foreach_"
+
+
+def _dispatch_mode() -> Any:
+    if (base := _find("torch.utils._python_dispatch", "TorchDispatchMode")) is None:
+        return None
+
+    class Mode(base):  # type: ignore[misc,valid-type]
+        @classmethod
+        def _should_skip_dynamo(cls) -> bool:
+            """Hiding the mode from the compiler would import the compiler, in over a second."""
+            return False
+
+    return Mode
+
+
 # The base of a mode that sees every operation. Without it, nothing is replayed.
-DispatchMode: Any = _find("torch.utils._python_dispatch", "TorchDispatchMode")
+DispatchMode: Any = _dispatch_mode()
 
 
 def is_transformed() -> bool:

@@ -19,7 +19,7 @@ def job(composed: Composed, workspace: Workspace) -> Record:
     record = train_run(request, workspace)
     if not record.ok:
         return record
-    time_runs([record], workspace.load(request.dataset).graph, workspace, seconds=2.0)
+    time_runs([record], [workspace.load(request.dataset).graph], workspace, seconds=2.0)
     timing = record["timing"]
     print(f"{request.provisional.label} on {timing['machine']}")
     for part in ("inference", "diffusion"):

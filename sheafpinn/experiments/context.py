@@ -146,6 +146,10 @@ class Context:
 
     def publish(self, table: Table, shown: bool = True) -> None:
         notes = [*table.notes, *self.table_request.notes]
+        if self.workspace.replays and "×" in table.display.to_string():
+            notes.append(
+                "A ratio is of replayed times if both sides have one, else of eager times."
+            )
         self.output_dir.mkdir(parents=True, exist_ok=True)
         # Experiments that run side by side must not both find a name free.
         with FileLock(self.output_dir / ".tables.lock"):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, NamedTuple
 
 from sheafpinn.errors import InputError
@@ -58,7 +59,7 @@ def run_grid(
     for block, rows in requests.items():
         grid[block] = {name: _repeat(context, each, repeats, block) for name, each in rows.items()}
         if seconds:
-            _time(context, next(iter(rows.values())), list(grid[block].values()), seconds)
+            _time(context, rows, grid[block], seconds)
     return grid
 
 
@@ -92,12 +93,16 @@ def _repeat(context: Context, request: RunRequest, repeats: Repeats, block: str)
     return context.train(request, seeds, splits)
 
 
-def _time(context: Context, request: RunRequest, rivals: Sequence[Pool], seconds: float) -> None:
-    """On the graph of `request`. The models of one split and seed are interleaved."""
-    rounds: dict[tuple[int, int], list[Record]] = {}
-    for pool in rivals:
+def _time(
+    context: Context, requests: dict[str, RunRequest], pools: dict[str, Pool], seconds: float
+) -> None:
+    """The models of one split and seed are interleaved. Rows may read the data differently."""
+    rounds: dict[tuple[int, int], dict[str, Record]] = {}
+    for row, pool in pools.items():
         for record in pool.finished:
-            rounds.setdefault((record["split"], record["seed"]), []).append(record)
-    for records in rounds.values():
+            rounds.setdefault((record["split"], record["seed"]), {})[row] = record
+    graph_of = cache(lambda row: context.graph(requests[row]))
+    for rivals in rounds.values():
+        records = list(rivals.values())
         if context.force or not timed_together(records, context.workspace):
-            time_runs(records, context.graph(request), context.workspace, seconds)
+            time_runs(records, [graph_of(row) for row in rivals], context.workspace, seconds)

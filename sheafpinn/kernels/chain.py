@@ -49,7 +49,6 @@ class Chain(NamedTuple):
 
 def step_by_step(
     step: Callable[..., None],
-    add_outer: Callable[..., None],
     rows: Rows,
     values: Tensor,
     scale: float,
@@ -59,12 +58,15 @@ def step_by_step(
     weights: Tensor,
     gradient: Tensor | None = None,
 ) -> None:
-    """`weighted` is [M, n, d, channels], and `weights` [degree + 1, M]."""
+    """`weighted` is [M, n, d, channels], and `weights` [degree + 1, M].
+
+    Forward, the first step sets `weighted`, which need not hold anything before.
+    """
     signals = [stack.unbind() if stack.dim() == 4 else [stack] for stack in stacks]
     for factor, term, *places in chain.links():
         x, out, previous, left = (place and signals[place[0]][place[1]] for place in places)
-        if left is not None:
-            add_outer(rows, gradient, factor * scale, left, x)
+        outer = None if left is None else (gradient, left)
         terms = weighted, weights[term]
         sides = (terms, None) if chain.adjoint else (None, terms)
-        step(rows, values, x, out, factor * scale, -factor, previous, *sides)
+        starts = weights[0] if term == 1 and not chain.adjoint else None
+        step(rows, values, x, out, factor * scale, -factor, previous, *sides, outer, starts)

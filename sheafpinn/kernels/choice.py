@@ -8,6 +8,7 @@ from typing import Any, Literal, get_args
 import torch
 
 from sheafpinn.errors import InputError
+from sheafpinn.kernels.dry_run import is_dry_run
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +28,8 @@ def choose_kernel(device: torch.device, wanted: str | None = None) -> str:
         raise InputError(f"kernel=fused runs on the CPU, not on {device}.")
     if wanted == "triton" and not _has_triton():
         raise InputError("kernel=triton needs Triton: pip install triton.")
-    if wanted == "triton" and device.type != "cuda" and not primitives("triton").INTERPRETED:
+    has_a_way = device.type == "cuda" or is_dry_run()
+    if wanted == "triton" and not has_a_way and not primitives("triton").INTERPRETED:
         raise InputError(f"kernel=triton needs CUDA, or TRITON_INTERPRET=1 to run on {device}.")
     return wanted
 

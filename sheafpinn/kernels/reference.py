@@ -15,6 +15,8 @@ from sheafpinn.kernels.pattern import Incidence, Rows
 
 # A stack of signals [m, n, d, channels] and a weight for each, [m].
 Weighted = tuple[Tensor, Tensor]
+# The gradient of a matrix's values, and the signal on the left of its outer product.
+Outer = tuple[Tensor, Tensor]
 # A smaller degree counts as none: the gradient of its inverse root would overflow float32.
 SMALLEST_DEGREE = 1e-24
 
@@ -29,11 +31,16 @@ def step(
     previous: Tensor | None = None,
     sources: Weighted | None = None,
     sinks: Weighted | None = None,
+    outer: Outer | None = None,
+    starts: Tensor | None = None,
 ) -> None:
     """out ← alpha·Ax + beta·x − previous + Σ wₘ·sourceₘ; then sinkₘ += wₘ·out.
 
-    `out` may be `previous`, but not `x`. A step has sources or sinks, not both.
+    `out` may be `previous`, but not `x`. A step has sources or sinks, not both. With `outer`
+    it also adds alpha·left·xᵀ to the gradient. With `starts` [m], sinkₘ is first set to startₘ·x.
     """
+    if outer:
+        add_outer(rows, outer[0], alpha, outer[1], x)
     result = product(rows, values, x).mul_(alpha)
     if beta:
         result.add_(x, alpha=beta)
@@ -43,6 +50,8 @@ def step(
         result.addcmul_(source, weight)
     out.copy_(result)
     if sinks:
+        if starts is not None:
+            torch.mul(starts.view(-1, 1, 1, 1), x, out=sinks[0])
         sinks[0].addcmul_(result, sinks[1].view(-1, 1, 1, 1))
 
 
@@ -51,7 +60,7 @@ def add_outer(rows: Rows, gradient: Tensor, weight: float, left: Tensor, right: 
     gradient.add_(outer(rows, left, right, gradient.dim() == 3), alpha=weight)
 
 
-run_chain = partial(step_by_step, step, add_outer)
+run_chain = partial(step_by_step, step)
 
 
 def conjugate_update(
@@ -120,6 +129,11 @@ def diagonal_gradient(
     by_half = torch.empty_like(both).index_put_((graph.origin,), both)[: 2 * len(maps)]
     near, own = (spread(graph, each[:, None], None) for each in (scales, grad_degrees))
     return near * (2 * maps * near * own - by_half.view_as(maps) * (maps * near).flip(1))
+
+
+def assembles_full_maps(maps: Tensor) -> bool:
+    """Whether there are kernels `full_values` and `full_gradient` for these."""
+    return False
 
 
 def inverse_roots(degrees: Tensor) -> Tensor:

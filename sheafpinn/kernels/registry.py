@@ -18,6 +18,7 @@ _SCHEMA_TYPES: dict[Any, str] = {
     **{kind: kind.__name__ for kind in (int, float, bool, str)},
 }
 _TENSOR_TYPES = (Tensor, Tensor | None)
+OPS: dict[str, "Op"] = {}  # by names such as `sheafpinn::product`
 
 
 class Op:
@@ -45,10 +46,22 @@ class Op:
         self._definition: Callable[..., Tensor] | None = None
         arguments = ", ".join(f"{_SCHEMA_TYPES[kind]} {name}" for name, kind in self._fields)
         torch.library.define(self.name, f"({arguments}) -> ({results})")
-        torch.library.impl(self.name, "default", lambda *flat: run(*self._nested(flat)))
+        torch.library.impl(self.name, "default", self.run_flat)
         for device_type in ("cpu", "cuda"):
             torch.library.register_autocast(self.name, device_type, torch.float32)
         self.overload = getattr(torch.ops.sheafpinn, run.__name__).default
+        self._reads_device: Callable[..., bool] = lambda *_: False
+        OPS[self.name] = self
+
+    def run_flat(self, *flat: Any) -> Any:
+        return self.run(*self._nested(flat))
+
+    def needs_host(self, *flat: Any) -> bool:
+        """Whether this call would wait for a GPU's numbers, which no recording can."""
+        return self._reads_device(*self._nested(flat))
+
+    def reads_device_if(self, condition: Callable[..., bool]) -> None:
+        self._reads_device = condition
 
     def __call__(self, *arguments: Any) -> Tensor:
         if not is_transformed():

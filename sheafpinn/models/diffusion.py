@@ -140,8 +140,8 @@ def diffusion_problems(model: nn.Module, *inputs: Any, **named: Any) -> list[Pro
 @torch.no_grad()
 def visit_problems(
     visit: Callable[[Problem], None], model: nn.Module, *inputs: Any, **named: Any
-) -> None:
-    """Run the model in evaluation mode, and `visit` each problem just before it is solved."""
+) -> Any:
+    """The model's output in evaluation mode. Each problem is visited just before it is solved."""
 
     def hook(module: Diffusion, arguments: Any, keywords: dict[str, Any]) -> None:
         given = dict(zip(("operator", "u"), arguments, strict=False)) | keywords
@@ -151,4 +151,4 @@ def visit_problems(
         undo.callback(model.train, model.training)
         for module in diffusions(model.eval()):
             undo.enter_context(module.register_forward_pre_hook(hook, with_kwargs=True))
-        model(*inputs, **named)
+        return model(*inputs, **named)

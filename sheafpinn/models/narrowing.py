@@ -20,15 +20,17 @@ class Narrowing(NamedTuple):
     d: int
     outputs: int
     full: bool
+    kernel: str
 
     @property
     def width(self) -> int:
-        return stalk_lanes(self.outputs) * self.d ** (1 + self.full)
+        return stalk_lanes(self.outputs, self.kernel) * self.d ** (1 + self.full)
 
     def before(self, u: Tensor, weight: Tensor) -> Tensor:
         """u [n, d·f] and weight [outputs, at most d·f] → the signal [n, d, width/d]."""
-        d, lanes, inputs = self.d, stalk_lanes(self.outputs), u.shape[1]
-        weight = pad(weight, (0, inputs - weight.shape[1], 0, lanes - self.outputs))
+        d, lanes, inputs = self.d, stalk_lanes(self.outputs, self.kernel), u.shape[1]
+        if weight.shape != (lanes, inputs):
+            weight = pad(weight, (0, inputs - weight.shape[1], 0, lanes - self.outputs))
         if self.full:
             stalks = weight.unflatten(1, (d, -1)).transpose(0, 1).flatten(0, 1)
             return linear(u.unflatten(1, (d, -1)), stalks)
@@ -40,15 +42,26 @@ class Narrowing(NamedTuple):
         """The outputs [n, outputs], from the filtered signal."""
         if self.full:
             filtered = filtered.unflatten(2, (self.d, -1)).diagonal(0, 1, 2).mT
-        return sum_stalks(filtered, self.outputs)
+        return sum_stalks(filtered, self.outputs, self.kernel)
 
 
-def stalk_lanes(channels: int) -> int:
-    """At least `channels`, such that a node's signal fills whole vectors and cache lines."""
-    return 1 << (channels - 1).bit_length() if channels <= 16 else channels
+def stalk_lanes(channels: int, kernel: str) -> int:
+    """At least `channels`, such that a node's signal fills the CPU's vectors and cache lines.
+
+    On a GPU the padding would cost more launches than it saves.
+    """
+    return 1 << (channels - 1).bit_length() if kernel == "fused" and channels <= 16 else channels
 
 
-def sum_stalks(signal: Tensor, channels: int) -> Tensor:
-    """Σₛ signal[:, s, :channels]. torch's `sum` is several times slower on so short an axis."""
+def sum_stalks(signal: Tensor, channels: int, kernel: str) -> Tensor:
+    """Σₛ signal[:, s, :channels]. On a CPU, torch's `sum` is slow on so short an axis."""
+    if kernel != "fused":
+        return signal.sum(1)
     first, *others = signal.unbind(1)
     return sum(others, first)[:, :channels]
+
+
+def mean_of_stalks(signal: Tensor, channels: int, kernel: str) -> Tensor:
+    if kernel != "fused":
+        return signal.mean(1)
+    return sum_stalks(signal, channels, kernel) / signal.shape[1]

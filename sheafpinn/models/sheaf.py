@@ -22,8 +22,9 @@ from sheafpinn.models.backbone import EdgeAwareBackbone
 from sheafpinn.models.diffusion import Diffusion
 from sheafpinn.models.lazy import LazyWidth
 from sheafpinn.models.maps import build_maps, find_family
-from sheafpinn.models.narrowing import Narrowing, stalk_lanes, sum_stalks
+from sheafpinn.models.narrowing import Narrowing, mean_of_stalks, stalk_lanes
 from sheafpinn.models.protocol import reset_children, takes
+from sheafpinn.models.series import side_by_side, summed
 from sheafpinn.models.topology import graph_laplacian
 from sheafpinn.operators.sheaf_laplacian import SheafLaplacian
 from sheafpinn.operators.topology import Topology, as_topology
@@ -202,7 +203,7 @@ class SheafConv(LazyWidth):
         out = self.linear.bias
 
         # The same result from a narrower signal, where that at least halves the work.
-        narrowing = Narrowing(d, self.out_channels, full=operator.values.dim() == 3)
+        narrowing = Narrowing(d, self.out_channels, operator.values.dim() == 3, operator.kernel)
         if self.diffusion.is_linear and 2 * len(blocks) * narrowing.width <= width:
             narrowed = [narrowing.before(u, block) for block in blocks]
             for branch in self._branches(operator, narrowed):
@@ -219,12 +220,12 @@ class SheafConv(LazyWidth):
         """The mean over the stalks of the filtered Linear(x) [n, d, out_channels]."""
         d, channels = self.stalk_dim, self.out_channels
         weight, bias = self.linear.weight, self.linear.bias
-        if padding := stalk_lanes(channels) - channels:
+        if padding := stalk_lanes(channels, operator.kernel) - channels:
             weight = pad(weight.view(d, channels, -1), (0, 0, 0, padding)).flatten(0, 1)
             bias = pad(bias.view(d, channels), (0, padding)).flatten()
         signal = nn.functional.linear(x, weight, bias)
         filtered = self._sum_of_branches(operator, signal.unflatten(1, (d, -1)))
-        return (sum_stalks(filtered, channels) / d).to(signal.dtype)
+        return mean_of_stalks(filtered, channels, operator.kernel).to(signal.dtype)
 
     def _branches(self, operator: SheafLaplacian, signals: list[Tensor]) -> list[Tensor]:
         """What the linear map reads. `signals` [n, d, channels]: one for all, or one each."""
@@ -235,47 +236,30 @@ class SheafConv(LazyWidth):
             weights = self.afm * self.mixer()[:, None]
             diffused = self.diffusion(operator, signals[0])
             return [diffused, operator.chebyshev_series(signals[1], weights)[0]]
-        branches, series = self._solved_and_series(operator, signals[0])
-        if series:
-            branches += operator.chebyshev_series(signals[0], torch.stack(series, dim=1)).unbind()
-        return branches
-
-    def _sum_of_branches(self, operator: SheafLaplacian, u: Tensor) -> Tensor:
-        """exp(−tL)u + afm·Σ α_q·T_q(L̃)u + skip·u"""
-        terms, series = self._solved_and_series(operator, u)
-        coefficients = (_total(series) if series else u.new_zeros(1))[:, None]
-        if self.skip:
-            # The undiffused state is a series with a first term alone.
-            coefficients = torch.cat([coefficients[:1] + self.skip, coefficients[1:]])
-        if series or self.skip:
-            terms.append(operator.chebyshev_series(u, coefficients).squeeze(0))
-        return _total(terms)
-
-    def _solved_and_series(
-        self, operator: SheafLaplacian, u: Tensor
-    ) -> tuple[list[Tensor], list[Tensor]]:
-        """Diffusion and AFM: as results, or as Chebyshev series of one length if they are such.
-
-        The series then share one basis, and so its sparse products.
-        """
-        solved, series = [], []
+        u = signals[0]
+        # Polynomials share one basis, and so its sparse products.
+        branches, series = [], []
         if self.diffusion.is_polynomial:
             series.append(self.diffusion(operator, u, as_series=True))
         else:
-            solved.append(self.diffusion(operator, u))
+            branches.append(self.diffusion(operator, u))
         if self.mixer is not None:
             series.append(self.afm * self.mixer())
-        length = max([0] + [len(each) for each in series])
-        return solved, [_lengthened(each, length) for each in series]
+        if series:
+            branches += operator.chebyshev_series(u, side_by_side(series)).unbind()
+        return branches
 
-
-def _lengthened(coefficients: Tensor, length: int) -> Tensor:
-    missing = length - len(coefficients)
-    return pad(coefficients, (0, missing)) if missing else coefficients
-
-
-def _total(terms: list[Tensor]) -> Tensor:
-    return sum(terms[1:], terms[0])
+    def _sum_of_branches(self, operator: SheafLaplacian, u: Tensor) -> Tensor:
+        """exp(−tL)u + afm·Σ α_q·T_q(L̃)u + skip·u, of which the polynomials make one series."""
+        alpha = None if self.mixer is None else self.mixer()
+        if self.diffusion.is_polynomial:
+            heat = self.diffusion(operator, u, as_series=True)
+            return operator.chebyshev_series(u, summed(heat, self.afm, alpha, self.skip)).squeeze(0)
+        diffused = self.diffusion(operator, u)
+        if alpha is None:
+            return torch.add(diffused, u, alpha=self.skip) if self.skip else diffused
+        rest = summed(alpha.new_zeros(len(alpha)), self.afm, alpha, self.skip)
+        return diffused + operator.chebyshev_series(u, rest).squeeze(0)
 
 
 class SheafNetwork(EdgeAwareBackbone):

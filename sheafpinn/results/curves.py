@@ -1,16 +1,19 @@
 """A run's learning curves."""
 
+import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from sheafpinn.results.figure import as_label, panels, save_figure
+from sheafpinn.results.records import Record
 
 
-def draw_learning_curves(
-    history: pd.DataFrame, best_epoch: int, title: str, metric: str, folder: Path
-) -> None:
+def draw_learning_curves(folder: Path, title: str) -> None:
+    """From the record and the history in a run's folder."""
+    record, history = Record.load(folder), pd.read_csv(folder / "history.csv")
+    best_epoch, metric = record["best_epoch"], record["metric"]
     has_physics = bool((history["physics_loss"] > 0).any())
     figure, axes = panels(2 + has_physics)
     figure.suptitle(as_label(title))
@@ -33,3 +36,8 @@ def draw_learning_curves(
     figure.subplots_adjust(0.75 / figure.get_figwidth(), 0.22, 0.99, 0.9, wspace=0.25)
     figure.legend(loc="lower center", ncols=2, fontsize="small", frameon=False)
     save_figure(figure, folder / "learning_curves.png")
+
+
+if __name__ == "__main__":
+    for place, name in zip(sys.argv[1::2], sys.argv[2::2], strict=True):
+        draw_learning_curves(Path(place), name)

@@ -105,8 +105,17 @@ class Pool:
     def eager_note(self, field: str) -> str:
         if (eager := self.eager_ms(field)) is None:
             return ""
-        replayed = any(timing.get(field.replace("_ms", "_replayed")) for timing in self._timings())
-        return f" (eager {eager:.3g})" if replayed else " (eager only)"
+        return f" (eager {eager:.3g})" if self._was_replayed(field) else " (eager only)"
+
+    def speed_up_over(self, rival: "Pool", field: str) -> float | None:
+        """The rival's time over ours: replayed if both were, else eager."""
+        own, other = self.mean(field), rival.mean(field)
+        if not (self._was_replayed(field) and rival._was_replayed(field)):
+            own, other = self.eager_ms(field) or own, rival.eager_ms(field) or other
+        return other / own if own and other else None
+
+    def _was_replayed(self, field: str) -> bool:
+        return any(timing.get(field.replace("_ms", "_replayed")) for timing in self._timings())
 
     def _timings(self) -> list[dict[str, Any]]:
         timings = [record["timing"] for record in self.finished if record["timing"]]

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
@@ -9,6 +10,7 @@ from typing import TypeVar
 import numpy as np
 import torch
 
+from sheafpinn.training.lane import Lane
 from sheafpinn.training.replay import recorded
 
 Key = TypeVar("Key")
@@ -28,12 +30,24 @@ class Timing:
         median, spread = _digits(self.median_ms, 4), _digits(self.iqr_ms, 2)
         return f"{median} ± {spread}{eager}"
 
+    def speed_up_over(self, rival: "Timing") -> float:
+        return speed_up(self.median_ms, self.eager_ms, rival.median_ms, rival.eager_ms)
+
     def per(self, count: int) -> "Timing":
         return replace(self, median_ms=self.median_ms / count, iqr_ms=self.iqr_ms / count)
 
     def columns(self, name: str) -> dict[str, float]:
         eager = {} if self.eager_ms is None else {f"{name}_eager_ms": self.eager_ms}
         return {f"{name}_ms": self.median_ms, f"{name}_iqr_ms": self.iqr_ms} | eager
+
+
+def speed_up(
+    own_ms: float, own_eager_ms: float | None, rival_ms: float, rival_eager_ms: float | None
+) -> float:
+    """The rival's time over ours: replayed if both were, else eager. A replay has an eager time."""
+    if own_eager_ms and rival_eager_ms:
+        return rival_ms / own_ms
+    return (rival_eager_ms or rival_ms) / (own_eager_ms or own_ms)
 
 
 def _digits(value: float, count: int) -> str:
@@ -54,11 +68,13 @@ def time_rivals(
     hide the cost of launching it.
     """
     calls: dict[tuple[Key, bool], Callable[[], object]] = {}
-    for name, call in rivals.items():
-        calls[name, False] = call
-        if again := replay and recorded(partial(_repeat, call, calls_a_replay), device):
-            calls[name, True] = again
-    timings = _take_turns(calls, device, seconds, min_rounds)
+    # The rivals take turns, so one lane serves all, and their graphs end together.
+    with closing(Lane(device)) as lane:
+        for name, call in rivals.items():
+            calls[name, False] = call
+            if replay and (again := recorded(partial(_repeat, call, calls_a_replay), lane)):
+                calls[name, True] = again
+        timings = _take_turns(calls, device, seconds, min_rounds)
     return {
         name: replace(timings[name, True].per(calls_a_replay), eager_ms=eager.median_ms)
         if (name, True) in timings
@@ -68,9 +84,10 @@ def time_rivals(
     }
 
 
-def _repeat(call: Callable[[], object], count: int) -> None:
-    for _ in range(count):
+def _repeat(call: Callable[[], object], count: int) -> object:
+    for _ in range(count - 1):
         call()
+    return call()
 
 
 def _take_turns(

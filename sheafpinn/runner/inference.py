@@ -30,8 +30,10 @@ def timed_together(rivals: Sequence[Record], workspace: Workspace) -> bool:
 
 
 @torch.no_grad()
-def time_runs(rivals: Sequence[Record], graph: Graph, workspace: Workspace, seconds: float) -> None:
-    """Time these runs' models against one another, and write the figures into their records.
+def time_runs(
+    rivals: Sequence[Record], graphs: Sequence[Graph], workspace: Workspace, seconds: float
+) -> None:
+    """Time these runs' models against one another, each on its graph, and write the records.
 
     Inference runs from features to logits, so it includes learning the maps and building L.
     """
@@ -40,7 +42,7 @@ def time_runs(rivals: Sequence[Record], graph: Graph, workspace: Workspace, seco
     for index, record in enumerate(rivals):
         saved = Checkpoint.load(record.folder / checkpoint.FILE_NAME)
         model = restore_model(saved, workspace)
-        inputs = workspace.batches(as_trained(graph, saved)).everything(model)
+        inputs = workspace.batches(as_trained(graphs[index], saved)).everything(model)
         calls[index, "inference"] = partial(model, *inputs)
         if problems := diffusion_problems(model, *inputs):
             calls[index, "diffusion"] = partial(_solve_all, problems)
@@ -74,6 +76,5 @@ def _start_timing(record: Record, machine: str) -> None:
     record.fields["timing"] = {"machine": machine} | ({"earlier": earlier} if earlier else {})
 
 
-def _solve_all(problems: Sequence[Problem]) -> None:
-    for problem in problems:
-        problem.solve()
+def _solve_all(problems: Sequence[Problem]) -> list[torch.Tensor]:
+    return [problem.solve() for problem in problems]

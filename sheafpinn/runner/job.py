@@ -3,8 +3,9 @@
 import logging
 import traceback
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -24,6 +25,7 @@ from sheafpinn.runner.config.request import RunRequest
 from sheafpinn.runner.config.settings import RunSettings
 from sheafpinn.runner.logs import captured_log, progress
 from sheafpinn.runner.model_graph import as_model_reads
+from sheafpinn.runner.painters import Painters
 from sheafpinn.runner.saved_model import make_checkpoint
 from sheafpinn.runner.together import new_training, train_together
 from sheafpinn.runner.trackers import tracking
@@ -63,10 +65,20 @@ def train_runs(
     """
     results: dict[int, Record | Exception] = {}
     group: dict[int, _Job] = {}
-    with ExitStack() as folders:
+    with closing(Painters()) as painters, ExitStack() as folders:
 
         def finish_group() -> None:
-            results.update(zip(group, _train_group(list(group.values()), curves), strict=True))
+            ended = dict(zip(group, _train_group(list(group.values())), strict=True))
+            titles = {
+                record.folder: group[index].settings.title
+                for index, record in ended.items()
+                if curves and isinstance(record, Record) and record.ok
+            }
+            if len(runs) > 1:
+                painters.draw(titles)
+            else:
+                _draw_here(titles)
+            results.update(ended)
             group.clear()
 
         for index, request in enumerate(runs):
@@ -88,7 +100,15 @@ def train_runs(
     return [results[index] for index in range(len(runs))]
 
 
-def _train_group(jobs: list["_Job"], curves: bool) -> list[Record | Exception]:
+def _draw_here(titles: dict[Path, str]) -> None:
+    for folder, title in titles.items():
+        # Imported here, so that runs without a figure do not wait for Matplotlib.
+        from sheafpinn.results.curves import draw_learning_curves
+
+        draw_learning_curves(folder, title)
+
+
+def _train_group(jobs: list["_Job"]) -> list[Record | Exception]:
     with captured_log() as messages:
         outcomes = train_together([job.new_training for job in jobs])
     results: list[Record | Exception] = []
@@ -99,7 +119,7 @@ def _train_group(jobs: list["_Job"], curves: bool) -> list[Record | Exception]:
             with job.exit:
                 if isinstance(each, Exception):
                     raise each
-                record = job.write(*each, curves)
+                record = job.write(*each)
             results.append(record)
         except Exception as error:
             results.append(error)
@@ -140,7 +160,7 @@ class _Job:
         self.folder, self.final = self.exit.enter_context(place)
         return self.exit
 
-    def write(self, training: Training, result: Fit | Exception, curves: bool) -> Record:
+    def write(self, training: Training, result: Fit | Exception) -> Record:
         fields, folder = self.fields, self.folder
         with captured_log() as messages:
             config = self.settings.to_dict() | {"device": str(self.workspace.device)}
@@ -148,7 +168,7 @@ class _Job:
             try:
                 if isinstance(result, Exception):
                     raise result
-                fields |= self._write_results(training, result, curves)
+                fields |= self._write_results(training, result)
             except Exception as error:
                 fields |= {"status": "failed", **describe_failure(error)}
             fields["finished"] = datetime.now(UTC).isoformat()
@@ -158,7 +178,7 @@ class _Job:
             Record(folder, fields).save()
         return Record(self.final, fields)
 
-    def _write_results(self, training: Training, result: Fit, curves: bool) -> dict[str, Any]:
+    def _write_results(self, training: Training, result: Fit) -> dict[str, Any]:
         model, task = training.model, training.task
         settings, folder = self.settings, self.folder
         graph = as_model_reads(self.graph, settings.model)
@@ -170,11 +190,6 @@ class _Job:
         write_predictions(folder / "predictions.csv", result.logits, graph, saved)
         history = pd.DataFrame(result.history)
         history.to_csv(folder / "history.csv", index=False, float_format="%.6g")
-        if curves:
-            # Imported here, so that runs without a figure do not wait for Matplotlib.
-            from sheafpinn.results.curves import draw_learning_curves
-
-            draw_learning_curves(history, result.best_epoch, settings.title, graph.metric, folder)
         test = graph.split(settings.split)[2]
         names = [*graph.class_names, *graph.test_only_classes]
         column = best_column(graph, task, result.val_score)

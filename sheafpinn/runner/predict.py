@@ -4,7 +4,6 @@ import uuid
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ from torch import nn
 
 from sheafpinn.atomic import write_text
 from sheafpinn.errors import DivergedError, InputError
-from sheafpinn.models.diffusion import refit
+from sheafpinn.models.diffusion import Problem, refit, visit_problems
 from sheafpinn.results import records
 from sheafpinn.results.environment import hardware, package_versions
 from sheafpinn.results.predictions import write_predictions
@@ -28,9 +27,7 @@ from sheafpinn.seeding import seeded
 from sheafpinn.solvers.base import Solver
 from sheafpinn.training import checkpoint
 from sheafpinn.training.checkpoint import Checkpoint
-from sheafpinn.training.metrics import measure_diffusion
-from sheafpinn.training.replay import recorded, wants_replay
-from sheafpinn.training.trainer import predict_logits
+from sheafpinn.training.metrics import measure_problems
 
 
 def predict_run(
@@ -53,13 +50,11 @@ def predict_run(
             # A PINN is fitted to one signal's spectrum. Solvers that do not learn ignore this.
             with seeded(settings.seed, workspace.device):
                 refit(model, *inputs)
-        infer = partial(predict_logits, model, *inputs)
-        asked = wants_replay(model, workspace.device, workspace.replay)
-        replay = recorded(infer, workspace.device) if asked else None
-        logits = (replay or infer)()
+        problems: list[Problem] = []
+        logits = visit_problems(problems.append, model, *inputs)
         if not logits.isfinite().all():
             raise DivergedError(f"With diffusion={solver.name}, the model's output is not finite.")
-        report = measure_diffusion(model, *inputs)
+        report = measure_problems(problems)
 
     now = datetime.now(UTC)
     label = records.file_safe(f"{settings.model.name}-{solver.name}")
@@ -75,7 +70,7 @@ def predict_run(
         "diffusion": solver.name,
         "device": str(workspace.device),
         "kernel": workspace.inputs(graph).kernel_that_ran,
-        "replayed": replay is not None,
+        "replayed": False,
         "task": saved.task,
         "nodes": graph.num_nodes,
         "graphs": graph.num_rows if graph.level == "graph" else None,

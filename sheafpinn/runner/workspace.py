@@ -24,6 +24,7 @@ from sheafpinn.runner.logs import captured_log
 from sheafpinn.runner.trackers import Tracker, require_tracker
 from sheafpinn.training.batches import BatchSource
 from sheafpinn.training.inputs import Inputs
+from sheafpinn.training.lane import STREAMS
 from sheafpinn.training.levels import LEVELS
 
 # The config's keys that belong to the workspace, with their types. `data_dir` is one too.
@@ -77,6 +78,8 @@ class Workspace:
         """For a command, which owns its process and so may tune it."""
         workspace = cls.from_keys(composed.values, cache or Cache(composed.config_dir))
         tune_process()
+        if workspace.device.type == "cuda" and workspace.device.index is not None:
+            torch.cuda.set_device(workspace.device)
         return workspace
 
     @classmethod
@@ -91,6 +94,8 @@ class Workspace:
         choose_kernel(device, workspace.kernel)
         if device.type == "mps" and (workspace.side_by_side or 1) > 1:
             raise InputError("On MPS runs cannot train at once: drop side_by_side.")
+        if device.type == "cuda" and (workspace.side_by_side or 1) > STREAMS:
+            raise InputError(f"At most {STREAMS} runs can share a GPU. Lower side_by_side.")
         return workspace
 
     @property

@@ -41,6 +41,10 @@ class KeptState:
         elif wanted:
             self._copy(present)
 
+    @property
+    def tensors(self) -> list[Tensor]:
+        return [vector for vector, _ in self._vectors]
+
     def _copy(self, present: dict[str, Any]) -> None:
         self.state = copy.deepcopy(present)
         self._layout = _layout(present)
@@ -70,6 +74,10 @@ class BestEpoch:
         self.weights = KeptState(model)
         self._merits = torch.full((2,), -torch.inf, device=device)
 
+    @property
+    def tensors(self) -> list[Tensor]:
+        return [self.number, self._merits, *self.weights.tensors]
+
     def consider(self, epoch: Tensor, merits: Tensor, running: Tensor, host_may_look: bool) -> None:
         """The model's present weights have these merits. They count if training is `running`."""
         better = running & is_better(merits, self._merits)
@@ -85,6 +93,10 @@ class Halves:
     def __init__(self, device: torch.device) -> None:
         self._merits = torch.full((2, 2), -torch.inf, device=device)
         self.scores = torch.full((2,), -torch.inf, device=device)
+
+    @property
+    def tensors(self) -> list[Tensor]:
+        return [self._merits, self.scores]
 
     def consider(self, first: Verdict, second: Verdict, running: Tensor) -> None:
         for half, (chooser, scorer) in enumerate([(first, second), (second, first)]):

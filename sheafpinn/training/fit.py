@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from typing import NamedTuple
 
@@ -12,8 +12,9 @@ from torch import Tensor, nn
 from sheafpinn.errors import DivergedError
 from sheafpinn.models.diffusion import Problem, diffusions, refit, visit_problems
 from sheafpinn.solvers.base import Solver
+from sheafpinn.training.lane import Lane
 from sheafpinn.training.progress import Epoch, Progress
-from sheafpinn.training.replay import Lane, Replayer, wants_replay
+from sheafpinn.training.replay import Replayer, wants_replay
 from sheafpinn.training.settings import TrainSettings
 from sheafpinn.training.task import Task
 from sheafpinn.training.trainer import Status, Trainer, predict_logits
@@ -66,6 +67,7 @@ class Training:
         self._solvers = [each.solver for each in diffusions(model)]
         self._trainer: Trainer | None = None
         self._launched: list[_Launched] = []
+        self._launcher: Iterator[None] | None = None
 
     @property
     def most_epochs(self) -> int:
@@ -83,35 +85,46 @@ class Training:
         """Read what the last turn launched, and launch more. The last turn gives the result."""
         with self.lane.active():
             trainer = self._trainer or self._start()
-            stopped = self._read_launched()
-            if stopped or self.epochs == self.settings.epochs:
+            self._launcher = self._launcher or self._launch_epochs(trainer)
+            is_last = bool(self._launched) and self._launched[-1].number == self.settings.epochs
+            if self._read_launched() or is_last:
                 return self._finish(trainer)
-            for _ in range(min(self.epochs_a_turn, self.settings.epochs - self.epochs)):
-                self._launch_epoch(trainer)
+            next(self._launcher)
         return None
 
     def close(self) -> None:
-        self.replayer.close()
+        """Free its recordings and its stream."""
+        self._launcher = None
+        self.replayer.forget()
+        self.lane.close()
 
     def _start(self) -> Trainer:
         self._start_time = time.perf_counter()
         self._trainer = trainer = Trainer(self.model, self.task, self.settings, self.halves)
         trainer.host_may_look = not self.replayer.enabled
-        self._refit(trainer)
+        self._refit(trainer, self._solvers_due())
         # Other runs may now use what this one has left on the shared topology.
         self.lane.wait()
         return trainer
 
-    def _launch_epoch(self, trainer: Trainer) -> None:
-        self.epochs += 1
-        self.replayer(trainer.step)
-        trainer.optimizer.between_steps()
-        self._refit(trainer)
-        is_last = self.epochs == self.settings.epochs
-        is_validated = is_last or self.epochs % self.settings.validate_every == 0
-        if is_validated:
-            self.replayer(trainer.validate)
-        self._launched.append(_Launched(self.epochs, is_validated, trainer.status()))
+    def _launch_epochs(self, trainer: Trainer) -> Iterator[None]:
+        """It pauses where a turn ends."""
+        while True:
+            self.epochs += 1
+            self.replayer(trainer.step)
+            trainer.optimizer.between_steps()
+            if due := self._solvers_due():
+                if self.replayer.enabled:
+                    # A refit waits for this run's epochs, so the others launch theirs first.
+                    yield
+                self._refit(trainer, due)
+            is_last = self.epochs == self.settings.epochs
+            is_validated = is_last or self.epochs % self.settings.validate_every == 0
+            if is_validated:
+                self.replayer(trainer.validate, trainer.written_by_validation)
+            self._launched.append(_Launched(self.epochs, is_validated, trainer.status()))
+            if is_last or len(self._launched) >= self.epochs_a_turn:
+                yield
 
     def _read_launched(self) -> bool:
         """Take in the launched epochs' results. Returns whether training stops among them."""
@@ -135,9 +148,10 @@ class Training:
         if self.on_epoch:
             self.on_epoch(epoch)
 
-    def _refit(self, trainer: Trainer) -> None:
-        due = [solver for solver in self._solvers if _refit_is_due(solver, self.epochs)]
+    def _solvers_due(self) -> list[Solver]:
+        return [solver for solver in self._solvers if _refit_is_due(solver, self.epochs)]
 
+    def _refit(self, trainer: Trainer, due: list[Solver]) -> None:
         def fit_if_due(problem: Problem) -> None:
             if problem.solver in due:
                 problem.fit()

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from sheafpinn.data.graph import Metric
-from sheafpinn.models.diffusion import diffusion_problems
+from sheafpinn.models.diffusion import Problem, diffusion_problems
 from sheafpinn.solvers.chebyshev import relative_error
 
 
@@ -87,10 +87,14 @@ class DiffusionReport(NamedTuple):
     diffusion_residual: float | None  # what an iterative solver has left of its own equation
 
 
-@torch.no_grad()
 def measure_diffusion(model: nn.Module, *inputs: Any, **named: Any) -> DiffusionReport:
+    return measure_problems(diffusion_problems(model.eval(), *inputs, **named))
+
+
+@torch.no_grad()
+def measure_problems(problems: Sequence[Problem]) -> DiffusionReport:
     errors, changes, bounds, residuals = [], [], [], []
-    for problem in diffusion_problems(model.eval(), *inputs, **named):
+    for problem in problems:
         solver, operator, u, t = problem
         value = problem.solve()
         errors.append(relative_error(value, operator, u, t))

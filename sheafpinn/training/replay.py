@@ -2,19 +2,20 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from sheafpinn.internals import DispatchMode
-from sheafpinn.training.tape import Tape
+from sheafpinn.training.lane import Lane
+from sheafpinn.training.tape import Tape, leaves
 
 log = logging.getLogger(__name__)
 
 Work = Callable[[], None]
+_DIFFERS = "the first replay differs from the eager result"
 
 
 def wants_replay(model: nn.Module, device: torch.device, asked: bool | None) -> bool:
@@ -31,57 +32,12 @@ def wants_replay(model: nn.Module, device: torch.device, asked: bool | None) -> 
     return True
 
 
-class Lane:
-    """A run's own random numbers, starting from the present ones, and on CUDA its own stream."""
-
-    def __init__(self, device: torch.device) -> None:
-        self.device, self._host_state = device, torch.get_rng_state()
-        self._mps_state = torch.mps.get_rng_state() if device.type == "mps" else None
-        self._stream: Any = None
-        if device.type == "cuda":
-            self._stream = torch.cuda.Stream(device)
-            self._stream.wait_stream(torch.cuda.current_stream(device))
-            self.generator = torch.cuda.default_generators[self._stream.device.index]
-            # Graphs that are captured under one state would share its offset.
-            self._state = self.generator.clone_state()
-
-    @contextmanager
-    def active(self) -> Iterator[None]:
-        with torch.random.fork_rng(devices=[]), self._on_device():
-            torch.set_rng_state(self._host_state)
-            yield
-            self._host_state = torch.get_rng_state()
-
-    @contextmanager
-    def _on_device(self) -> Iterator[None]:
-        if self._stream is not None:
-            outer = self.generator.graphsafe_get_state()
-            self.generator.graphsafe_set_state(self._state)
-            try:
-                with torch.cuda.stream(self._stream):
-                    yield
-            finally:
-                self._state = self.generator.graphsafe_get_state()
-                self.generator.graphsafe_set_state(outer)
-        elif self._mps_state is not None:
-            with torch.random.fork_rng([self.device], device_type="mps"):
-                torch.mps.set_rng_state(self._mps_state)
-                yield
-                self._mps_state = torch.mps.get_rng_state()
-        else:
-            yield
-
-    def wait(self) -> None:
-        if self._stream is not None:
-            self._stream.synchronize()
-
-
 class Replayer:
     """Call it, inside its lane, with work that reads and writes the same tensors every time.
 
     The first call of each piece of work compiles kernels and fills caches. The second is watched
-    for anything that needs the host, and the third is recorded. If either goes wrong, the log
-    says why and all work runs eagerly from then on.
+    for anything that needs the host, and the third is recorded. If any of this goes wrong, the
+    log says why and all work runs eagerly from then on.
     """
 
     def __init__(self, lane: Lane, enabled: bool) -> None:
@@ -89,7 +45,8 @@ class Replayer:
         self._calls: Counter[Work] = Counter()
         self.recordings: dict[Work, Work] = {}
 
-    def __call__(self, work: Work) -> None:
+    def __call__(self, work: Work, written: Callable[[], list[Tensor]] | None = None) -> None:
+        """`written` lists all that the work changes. With it, the first replay is checked."""
         if work in self.recordings:
             return self.recordings[work]()
         self._calls[work] += 1
@@ -97,52 +54,103 @@ class Replayer:
             work()
         elif self._calls[work] == 2:
             if obstacle := Tape(work, keep=False).obstacle:
-                self._give_up(f"{obstacle} needs the host")
-        elif self.lane.device.type == "cuda":
-            self._capture(work)
+                self.give_up(f"{obstacle} needs the host")
+        elif written is None:
+            self._record_and_run(work)
         else:
-            self.recordings[work] = Tape(work, keep=True).replay
+            self._record_and_check(work, written())
 
-    def _capture(self, work: Work) -> None:
-        graph, untouched = torch.cuda.CUDAGraph(), self.lane.generator.clone_state()
-        try:
-            with torch.cuda.graph(graph, stream=torch.cuda.current_stream()):
-                work()
-        except RuntimeError as error:
-            # A failed capture can leave its generator state marked as capturing for good.
-            self.lane.generator.graphsafe_set_state(untouched)
-            self._give_up(f"the capture failed: {str(error).strip().splitlines()[0]}")
-        else:
-            self.recordings[work] = graph.replay
-        # A capture runs nothing.
-        self(work)
-
-    def _give_up(self, reason: str) -> None:
+    def give_up(self, reason: str) -> None:
         log.info("Running eagerly, because %s", reason)
-        self.close()
+        self.forget()
 
-    def close(self) -> None:
-        """Free the recordings now. The collector might do so during another's capture."""
+    def forget(self) -> None:
+        """Drop the recordings. Their graphs stay with the lane until that is closed."""
         self.enabled = False
         self.recordings.clear()
         self._calls.clear()
 
+    def _record_and_run(self, work: Work) -> None:
+        if self.lane.device.type != "cuda":
+            self.recordings[work] = Tape(work, keep=True).replay
+            return
+        try:
+            self.recordings[work] = self.lane.capture(work)
+        except RuntimeError as error:
+            self.give_up(f"the capture failed: {_first_cause(error)}")
+        # A capture runs nothing.
+        self(work)
 
-def recorded(call: Callable[[], Any], device: torch.device) -> Callable[[], Any] | None:
-    """A function that replays `call` and returns its result, or None if it cannot be recorded."""
-    results: list[Any] = []
+    @torch.no_grad()
+    def _record_and_check(self, work: Work, written: list[Tensor]) -> None:
+        before = _copies(written)
+        work()
+        expected = _copies(written)
+        _restore(written, before)
+        self._record_and_run(work)
+        if self.enabled and self.lane.device.type != "cuda":
+            # A tape was recorded by running the work, and has yet to be replayed.
+            _restore(written, before)
+            self.recordings[work]()
+        if not _agree(written, expected):
+            self.give_up(_DIFFERS)
+        _restore(written, expected)
+
+
+def recorded(call: Callable[[], Any], lane: Lane) -> Callable[[], Any] | None:
+    """A function that replays `call` and returns its result, until `lane` is closed.
+
+    None if it cannot be recorded, or if its first replay differs from the call.
+    """
+    result: Any = None
 
     def work() -> None:
-        results[:] = [call()]
+        nonlocal result
+        result = call()
 
-    replayer = Replayer(Lane(device), enabled=True)
-    with replayer.lane.active():
-        while replayer.enabled and not replayer.recordings:
-            replayer(work)
-    replayer.lane.wait()
+    def tensors() -> list[Tensor]:
+        found = (each for each in leaves(result) if isinstance(each, Tensor))
+        return [each for each in found if each.layout == torch.strided]
 
     def replay() -> Any:
         replayer.recordings[work]()
-        return results[0]
+        return result
 
+    replayer = Replayer(lane, enabled=True)
+    with lane.active():
+        replayer(work)
+        expected = _copies(tensors())
+        while replayer.enabled and not replayer.recordings:
+            replayer(work)
+        if replayer.enabled:
+            replay()
+            if not _agree(tensors(), expected):
+                replayer.give_up(_DIFFERS)
+    lane.wait()
     return replay if replayer.enabled else None
+
+
+def _first_cause(error: BaseException) -> str:
+    """Ending a broken capture raises too, and that error hides the one that broke it."""
+    while isinstance(error.__context__, RuntimeError):
+        error = error.__context__
+    return str(error).strip().partition("\n")[0]
+
+
+def _copies(tensors: list[Tensor]) -> list[Tensor]:
+    return [tensor.detach().clone() for tensor in tensors]
+
+
+def _restore(tensors: list[Tensor], copies: list[Tensor]) -> None:
+    for tensor, copy in zip(tensors, copies, strict=True):
+        tensor.copy_(copy)
+
+
+def _agree(actual: list[Tensor], expected: list[Tensor]) -> bool:
+    """Loosely, since some of torch's kernels add in no fixed order. A bad replay errs grossly."""
+    for own, right in zip(actual, expected, strict=True):
+        own, right = own.detach().float(), right.float()
+        largest = right.nan_to_num(0, 0, 0).abs().max() if right.numel() else 0
+        if not torch.allclose(own, right, rtol=0, atol=1e-3 * float(largest), equal_nan=True):
+            return False
+    return True

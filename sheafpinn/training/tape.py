@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from sheafpinn.internals import DispatchMode
+from sheafpinn.kernels.registry import OPS
 
 # These read a tensor's memory without an operation that the dispatcher would see.
 _HOST_METHODS = {Tensor.tolist, Tensor.numpy, Tensor.__array__, Tensor.cpu}
@@ -29,7 +30,8 @@ class Tape(DispatchMode or object):  # type: ignore[misc]
 
     def __torch_dispatch__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = function(*args, **kwargs or {})
-        if _needs_host(function, _leaves((args, kwargs, result))):
+        declared = function.name() in OPS and OPS[function.name()].needs_host(*args)
+        if declared or _needs_host(function, leaves((args, kwargs, result))):
             self.obstacle = self.obstacle or str(function)
         if self._keep and not (function.is_view or torch.Tag.inplace_view in function.tags):
             # Aliases, whose shapes stay as they are now.
@@ -41,7 +43,7 @@ class Tape(DispatchMode or object):  # type: ignore[misc]
     def replay(self) -> None:
         for function, args, kwargs, first in self._operations:
             again = function(*args, **kwargs)
-            for place, value in zip(_leaves(first), _leaves(again), strict=True):
+            for place, value in zip(leaves(first), leaves(again), strict=True):
                 if isinstance(place, Tensor) and not _same_memory(place, value):
                     place.copy_(value)
 
@@ -57,11 +59,11 @@ class _HostWatch(TorchFunctionMode):
         return function(*args, **kwargs or {})
 
 
-def _leaves(value: Any) -> list[Any]:
+def leaves(value: Any) -> list[Any]:
     if isinstance(value, dict):
-        return _leaves(list(value.values()))
+        return leaves(list(value.values()))
     if isinstance(value, list | tuple):
-        return [leaf for each in value for leaf in _leaves(each)]
+        return [leaf for each in value for leaf in leaves(each)]
     return [value]
 
 

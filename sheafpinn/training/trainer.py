@@ -128,6 +128,11 @@ class Trainer:
         torch.stack([verdict.loss, verdict.score], out=self._val_loss_and_score)
         torch.lt(self.epoch - self.best.number, self.settings.patience, out=self._running)
 
+    def written_by_validation(self) -> list[Tensor]:
+        own = [self._val_loss_and_score, self._running, self._clean_outputs]
+        halves = self.halves.tensors if self.halves else []
+        return [*own, *self.best.tensors, *halves, *self.model.parameters()]
+
     def _judge(self, outputs: Tensor, labels: Tensor) -> Verdict:
         loss = self.task.loss(outputs, labels).float()
         score = self.task.score(outputs, labels).float()

@@ -11,7 +11,7 @@ import triton
 from triton.backends.compiler import GPUTarget
 
 from sheafpinn.kernels.pattern import Incidence
-from sheafpinn.kernels.triton import blocks, edges
+from sheafpinn.kernels.triton import blocks, conjugate, edges, full_assembly
 
 
 class NoCard:
@@ -44,6 +44,7 @@ for block, channels, dtype in SHAPES:
         torch.ones(2, 4, block[0], channels).to(dtype),
     )
     blocks.step(graph.rows, values, x, out)
+    blocks.step(graph.rows, values, x, out, outer=(values, x))
     blocks.add_outer(graph.rows, values, 1.0, x, out)
 for dtype, shift in ((torch.float32, 1.0), (torch.float64, -1.0)):
     terms = torch.ones(4, 2, 2, dtype=dtype)
@@ -51,3 +52,10 @@ for dtype, shift in ((torch.float32, 1.0), (torch.float64, -1.0)):
     edges.collect(graph, maps, 2)
     values, scales = edges.diagonal_values(graph, maps, shift)
     edges.diagonal_gradient(graph, maps, shift, values, scales, values)
+for d, dtype in ((2, torch.float32), (3, torch.float64), (8, torch.float32)):
+    maps = torch.ones(2, 2, d, d, dtype=dtype)
+    values, roots = full_assembly.full_values(graph, maps, 1.0)
+    full_assembly.full_gradient(graph, maps, 1.0, roots, values)
+for dtype in (torch.float32, torch.float64):
+    signals, (energy, target) = torch.ones(4, 4, 2, 3, dtype=dtype), torch.ones(2, dtype=dtype)
+    conjugate.conjugate_update(graph.rows, values, signals, energy, target)

@@ -14,6 +14,7 @@ from sheafpinn.kernels import choice
 from sheafpinn.kernels.choice import choose_kernel, kernel_that_ran
 from sheafpinn.kernels.pattern import BIN_LENGTHS
 from sheafpinn.operators.features import SparseFeatures
+from sheafpinn.solvers.svr import Svr
 
 checked = pytest.importorskip("sheafpinn.kernels.triton.checked")
 
@@ -105,5 +106,62 @@ def test_every_kernel_compiles(architecture):
     names = {line.split()[0] for line in done.stdout.splitlines()}
     assert names == {
         *("_step", "_add_outer", "_spread", "_collect"),
-        *("_values", "_scale_terms", "_map_gradient"),
+        *("_values", "_scale_terms", "_map_gradient", "_inner_products", "_advance"),
+        *("_grams", "_roots", "_full_values", "_at_fixed_roots", "_root_gradient"),
+        "_through_degrees",
     }
+
+
+@pytest.mark.parametrize(
+    ("d", "normalize", "self_loops"), [(1, True, 1), (2, True, 0), (2, False, 0), (3, True, 0.5)]
+)
+def test_full_maps_and_their_gradient_against_dense_float64(d, normalize, self_loops):
+    edges, device = graph_with_hubs(BIN_LENGTHS[2:]), TRITON_DEVICE
+    maps = (torch.eye(d) + 0.3 * torch.randn(edges.shape[1], 2, d, d)).requires_grad_()
+    options = {"self_loops": self_loops, "kernel": "triton"}
+    actual = SheafLaplacian(edges.to(device), maps.to(device), 24, normalize, **options).to_dense()
+    expected = dense_laplacian(edges, maps, 24, normalize, self_loops)
+    assert checked.assembles_full_maps(maps.to(device)) and relative(actual, expected) < 1e-5
+    probe = torch.randn(24 * d, 24 * d)
+    ours, reference = (
+        torch.autograd.grad(each, maps, probe)[0] for each in (actual.cpu(), expected)
+    )
+    assert relative(ours, reference) < 1e-4
+
+
+def test_singular_maps_keep_the_spectrum_within_its_bound():
+    edges = torch.tensor([[0, 1, 2], [1, 2, 3]], device=TRITON_DEVICE)
+    maps = torch.randn(3, 2, 3, 1) * torch.randn(3, 2, 1, 3) * 100
+    maps[2] = 0
+    maps = maps.to(TRITON_DEVICE).requires_grad_()
+    dense = SheafLaplacian(edges, maps, 5, True, kernel="triton").to_dense()
+    spectrum = torch.linalg.eigvalsh(dense.detach().double())
+    assert spectrum[0] > -1e-5 and spectrum[-1] < 2 + 1e-5
+    assert torch.autograd.grad(dense.sum(), maps)[0].isfinite().all()
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.float64, 1e-11)])
+@pytest.mark.parametrize("strict", [True, False])
+def test_svr_against_a_dense_solve(dtype, tolerance, strict):
+    edges, maps = torch.tensor([[0, 1, 2, 0], [1, 2, 3, 2]]), torch.randn(4, 2, 2, dtype=dtype)
+    u = torch.randn(5, 2, 128, dtype=dtype)  # more than one program's share
+    device = TRITON_DEVICE
+    operator = SheafLaplacian(edges.to(device), maps.to(device), 5, True, kernel="triton")
+    solver = Svr(tolerance, max_iterations=12, strict=strict)
+    inverse = (torch.eye(10) + 2 * dense_laplacian(edges, maps, 5, True)).inverse()
+    assert relative(solver(operator, u.to(device), 2.0).value, apply(inverse, u)) < 5 * tolerance
+    assert not solver(operator, 0 * u[..., :1].to(device), 1e-3).value.any()
+
+
+def test_a_check_is_not_misled_by_a_rounding_matmul(monkeypatch):
+    """As with TF32, float32 products keep ten bits."""
+    matmul = torch.Tensor.__matmul__
+
+    def rounding(left, right):
+        return matmul(left.half().float() if left.dtype == torch.float32 else left, right)
+
+    edges, maps = torch.tensor([[0], [1]], device=TRITON_DEVICE), torch.ones(1, 2, 2, 2)
+    operator = SheafLaplacian(edges, maps.to(TRITON_DEVICE), 2, kernel="triton")
+    monkeypatch.setattr(torch.Tensor, "__matmul__", rounding)
+    operator.times(torch.ones(2, 2, 11, device=TRITON_DEVICE))  # a width that is not checked yet
+    assert kernel_that_ran("triton") == "triton"

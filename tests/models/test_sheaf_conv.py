@@ -352,3 +352,12 @@ def test_svr_converges_or_raises():
         diffuse(operator, u, 500, Svr(max_iterations=20))
     budget = Svr(max_iterations=20, strict=False)
     assert budget.residual(operator, u, 500, diffuse(operator, u, 500, budget)) > 0.1
+
+
+def test_layers_with_other_weights_of_their_branches_compile_too():
+    x, graph = torch.randn(4, 4), Topology(torch.tensor([[0, 1], [1, 2]]), 4)
+    torch.compiler.reset()
+    for skip, afm in ((0.1, 0.3), (0.5, 0.7), (0.9, 0.2)):
+        layer = SheafConv(4, 4, skip=skip, afm=afm)
+        compiled = torch.compile(layer, backend="eager", fullgraph=True)
+        torch.testing.assert_close(compiled(x, graph), layer(x, graph))

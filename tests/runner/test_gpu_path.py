@@ -7,6 +7,11 @@ import pytest
 import torch
 from runs import SMALL, records
 
+from sheafpinn.experiments.context import Context
+from sheafpinn.experiments.speed.launch_counts import publish_launches
+from sheafpinn.results.timing import Timing
+from sheafpinn.runner.config.compose import hydra_session
+from sheafpinn.runner.workspace import Workspace
 from sheafpinn.training.fit import Training
 
 ON_CUDA = torch.cuda.is_available()
@@ -31,7 +36,7 @@ def test_the_record_says_what_ran(cli):
 
     run = records()[1]["folder"]
     assert cli("predict", f"run={run}", "replay=true", "output_dir=again")[0] == 0
-    assert records("again")[0]["replayed"]
+    assert not records("again")[0]["replayed"]
     tables = (
         pd.read_csv(each / "predictions.csv") for each in (run, records("again")[0]["folder"])
     )
@@ -43,6 +48,7 @@ def test_a_sweep_side_by_side_equals_the_serial_one(cli):
     together = cli(*SWEEP, "side_by_side=4", "replay=true", "output_dir=together")
     assert serial[:2] == together[:2] and serial[0] == 0
     assert [each["side_by_side"] for each in records("together")] == [4] * 4 + [2] * 2
+    assert all((each["folder"] / "learning_curves.png").exists() for each in records("together"))
     for run, table in predictions("serial").items():
         pd.testing.assert_frame_equal(predictions("together")[run], table, atol=1e-4 * ON_CUDA)
     assert cli(*SWEEP, "side_by_side=4", "output_dir=together")[2].count("skipped") == 6
@@ -85,3 +91,21 @@ def test_timing_tables_show_eager_and_replayed_times(cli, experiment):
     assert "(eager " in next(line for line in out.splitlines() if rivals[experiment] in line)
     (table,) = Path("outputs/tables").glob(f"{experiment}.csv")
     assert pd.read_csv(table).filter(like="eager_ms").gt(0).any().any()
+
+
+def test_a_ratio_divides_like_by_like():
+    replayed, eager_only = Timing(1, 0, 1, eager_ms=10), Timing(20, 0, 1)
+    assert replayed.speed_up_over(eager_only) == 2 == 1 / eager_only.speed_up_over(replayed)
+    assert replayed.speed_up_over(Timing(3, 0, 1, eager_ms=50)) == 3
+
+
+def test_launches_on_cora(cli, data_dir):
+    pytest.importorskip("triton")
+    with hydra_session():
+        context = Context(Workspace(Path("outputs"), data_dir, torch.device("cpu")))
+        rows = {name: context.request("cora", name) for name in ("pinn_afm", "svr_afm")}
+        rows["general"] = context.request("cora", "pinn_afm", {"model.maps": "general"})
+        publish_launches(context, {"cora": rows})
+    table = pd.read_csv("outputs/tables/replay_launches.csv", index_col="model")
+    assert table["inference"].between([19, 60, 19], [30, 100, 50]).all()
+    assert table.loc["pinn_afm", ["step", "validation"]].sum() <= 190

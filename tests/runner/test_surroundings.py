@@ -122,6 +122,9 @@ def test_without_a_writable_home_data_go_under_the_output_folder(cli, monkeypatc
 DOOMED = """
 import os
 from sheafpinn.data.synthetic import contextual_block_model
+from submitit import Job
+
+Job._results_timeout_s = 1  # for a dead job's result, in place of 15
 
 def read(die: bool = False):
     if die:

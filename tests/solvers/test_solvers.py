@@ -163,8 +163,6 @@ def test_a_solver_reports_the_products_that_it_takes(name, monkeypatch):
     kernels = primitives("torch")
     step = kernels.step
     monkeypatch.setattr(kernels, "step", lambda *each: steps.append(step(*each)))
-    monkeypatch.setattr(
-        kernels, "run_chain", partial(step_by_step, kernels.step, kernels.add_outer)
-    )
+    monkeypatch.setattr(kernels, "run_chain", partial(step_by_step, kernels.step))
     solver(operator, u, 2.0)
     assert reported == len(steps) > 1

@@ -2,7 +2,6 @@
 
 import contextlib
 import logging
-from types import SimpleNamespace
 
 import pytest
 import torch
@@ -17,12 +16,14 @@ from sheafpinn.kernels.registry import Op
 from sheafpinn.models.baselines import Gat, Gcn, Gin, Mlp, Sage
 from sheafpinn.models.bunn import BundleNetwork
 from sheafpinn.models.ode_sheaf import SheafUde
+from sheafpinn.solvers.krylov_pinn import KrylovPinn
 from sheafpinn.solvers.mlp_pinn import MlpPinn
 from sheafpinn.solvers.svr import Svr
 from sheafpinn.training.batches import WholeGraph
 from sheafpinn.training.fit import Training, fit_side_by_side
 from sheafpinn.training.inputs import Inputs
-from sheafpinn.training.replay import Replayer, recorded, wants_replay
+from sheafpinn.training.lane import Lane
+from sheafpinn.training.replay import recorded, wants_replay
 from sheafpinn.training.settings import TrainSettings
 from sheafpinn.training.tape import Tape
 from sheafpinn.training.task import make_task
@@ -167,16 +168,17 @@ def test_a_solver_that_needs_the_host_runs_eagerly_and_says_why(caplog, device):
 )
 def test_every_kind_of_read_is_noticed(read):
     x = torch.ones(1)
-    assert recorded(lambda: read(x), x.device) is None
+    assert recorded(lambda: read(x), Lane(x.device)) is None
 
 
 @pytest.mark.parametrize("device", DEVICES)
 def test_replayed_inference_follows_its_input(device):
     model, task = SheafNetwork(12, 2).to(device).eval(), small_task(device)
     x, graph = task.inputs.dense.clone(), task.inputs.topology
-    replay = recorded(lambda: model(x, graph), x.device)
-    x.normal_()
-    torch.testing.assert_close(replay(), model(x, graph))
+    with contextlib.closing(Lane(x.device)) as lane:
+        replay = recorded(lambda: model(x, graph), lane)
+        x.normal_()
+        torch.testing.assert_close(replay(), model(x, graph))
 
 
 def test_other_peoples_models_are_replayed_only_on_request():
@@ -189,28 +191,51 @@ def test_other_peoples_models_are_replayed_only_on_request():
     assert not wants_replay(Mlp(2, 2), torch.device("cpu"), None)
 
 
-def test_a_failed_capture_loses_no_step(monkeypatch, caplog):
+def test_a_validation_whose_replay_differs_leaves_the_eager_run(monkeypatch, caplog):
     caplog.set_level(logging.INFO)
+    task, settings = small_task(), {"train": {"average": 0.5, "consistency": 1.0}}
+    eager = fit_side_by_side([training(task, False, **settings)])[0]
+    run, replay = training(task, True, **settings), Tape.replay
 
-    @contextlib.contextmanager
-    def refusing(*_, **__):
-        raise RuntimeError("operation not permitted when stream is capturing")
-        yield
+    def spoiling(tape):
+        replay(tape)
+        for tensor in run._trainer.written_by_validation():
+            tensor.fill_(7)
 
-    for name, stand_in in {
-        "graph": refusing,
-        "CUDAGraph": object,
-        "current_stream": object,
-    }.items():
-        monkeypatch.setattr(torch.cuda, name, stand_in)
-    states, count = [], torch.zeros(())
-    generator = SimpleNamespace(clone_state=lambda: "clean", graphsafe_set_state=states.append)
-    replayer = Replayer(SimpleNamespace(device=torch.device("cuda"), generator=generator), True)
+    monkeypatch.setattr(Tape, "replay", spoiling)
+    (result,) = fit_side_by_side([run])
+    assert not result.replayed and "differs from the eager result" in caplog.text
+    assert_same(eager, result)
 
-    def work():
-        count.add_(1)
 
-    for _ in range(5):
-        replayer(work)
-    assert count == 5 and states == ["clean"] and not replayer.recordings
-    assert "the capture failed: operation not permitted" in caplog.text
+@pytest.mark.parametrize("strict", [False, True])
+def test_strict_svr_is_known_to_need_the_host_before_any_capture(strict):
+    model, task = SheafNetwork(12, 2, Svr(strict=strict)).eval(), small_task()
+    model(*task.inputs.of(model))
+    obstacle = Tape(lambda: model(*task.inputs.of(model)), keep=False).obstacle
+    assert obstacle == ("sheafpinn.implicit_step.default" if strict else None)
+
+
+@pytest.mark.parametrize("ending", [None, ValueError, KeyboardInterrupt])
+def test_every_lane_is_closed_however_a_run_ends(monkeypatch, ending):
+    closed, runs = set(), [training(small_task(), True, train={"epochs": 4}) for _ in range(2)]
+    monkeypatch.setattr(Lane, "close", lambda lane: closed.add(lane))
+
+    def end(_):
+        if ending:
+            raise ending
+
+    runs[0].on_epoch = end
+    with contextlib.suppress(KeyboardInterrupt):
+        fit_side_by_side(runs)
+    assert closed == {run.lane for run in runs}
+    assert not any(run.replayer.recordings for run in runs)
+
+
+def test_all_runs_have_launched_their_epochs_before_one_waits_for_a_refit(monkeypatch):
+    task, progress_at_refits = small_task(), []
+    runs = [training(task, True, seed, train={"epochs": 22}, num_layers=1) for seed in range(3)]
+    note = progress_at_refits.append
+    monkeypatch.setattr(KrylovPinn, "fit", lambda *_: note([run.epochs for run in runs]))
+    fit_side_by_side(runs)
+    assert progress_at_refits[3] == [20, 20, 20]

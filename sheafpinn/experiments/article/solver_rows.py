@@ -13,10 +13,9 @@ BASELINE = "svr_afm"
 def grid_rows(grid: Grid, field: str) -> Iterator[tuple[Pool, dict[str, Any], dict[str, Any]]]:
     """Each pool, with its values for the CSV and its cells. `field` is the time that is shown."""
     for dataset, row in grid.items():
-        baseline = row[BASELINE].mean(field) if BASELINE in row else None
         for model, pool in row.items():
-            names, own = {"dataset": dataset, "model": model}, pool.mean(field)
-            speed_up = baseline / own if baseline and own else None
+            names = {"dataset": dataset, "model": model}
+            speed_up = pool.speed_up_over(row[BASELINE], field) if BASELINE in row else None
             time = article_figure(dataset, model, field)
             values = {"speed_up": speed_up, f"published_{field}": time.mean}
             cells = {

@@ -132,7 +132,9 @@ def _time_step(
         row |= timing.columns(name)
     for part in ("forward", "both"):
         for name in ("csr", "gather"):
-            row[f"{part}_vs_{name}"] = row[f"{part}_{name}_ms"] / row[f"{part}_ours_ms"]
+            row[f"{part}_vs_{name}"] = timings[f"{part}_ours"].speed_up_over(
+                timings[f"{part}_{name}"]
+            )
     moved = values.nbytes + pattern.indices.nbytes + pattern.indptr.nbytes + 3 * x.nbytes
     nanoseconds = 1e6 * row["forward_ours_ms"]
     return row | {

@@ -52,8 +52,7 @@ def compare_nsd(context: Context, datasets: Sequence[str], seconds: float) -> No
         torch.testing.assert_close(calls["ours"](), calls["plain"](), atol=1e-3, rtol=1e-3)
         timings = context.time_rivals(calls, seconds)
         ratios = {
-            f"vs_{name}": timings[name].median_ms / timings["ours"].median_ms
-            for name in list(calls)[1:]
+            f"vs_{name}": timings["ours"].speed_up_over(timings[name]) for name in list(calls)[1:]
         }
         columns = (timing.columns(name).items() for name, timing in timings.items())
         data.append(

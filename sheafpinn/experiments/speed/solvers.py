@@ -14,6 +14,7 @@ from sheafpinn.experiments.speed.solver_rivals import rivals
 from sheafpinn.models.diffusion import diffusion_problems
 from sheafpinn.results.figure import as_label, legend_below, panels, plain_log_ticks
 from sheafpinn.results.table import Table
+from sheafpinn.results.timing import speed_up
 from sheafpinn.solvers.chebyshev import Chebyshev
 
 # The error at which speed is compared, and the one below which float32 rounding decides.
@@ -75,7 +76,7 @@ def _display(frame: pd.DataFrame) -> pd.DataFrame:
         row = {"dataset": dataset, "t": f"{t:g}"}
         row["chebyshev (ms)"] = f"{reference.ms:.3g} ± {reference.iqr_ms:.2g}"
         for name, entry in best.items():
-            ratios.setdefault(name, []).append(entry.ms / reference.ms)
+            ratios.setdefault(name, []).append(_ratio(reference, entry))
             missed = f" ({entry.error:.0e})" if entry.error > TARGET_ERROR else ""
             row[name] = f"{ratios[name][-1]:.1f}×{missed}"
         errors = part[part["solver"].isin(["pinn", "chebyshev"])]
@@ -88,6 +89,11 @@ def _display(frame: pd.DataFrame) -> pd.DataFrame:
         rows.append(row)
     means = {name: f"{geometric_mean(values):.2f}×" for name, values in ratios.items()}
     return pd.DataFrame([*rows, {"dataset": "geometric mean", **means}])
+
+
+def _ratio(reference: pd.Series, entry: pd.Series) -> float:
+    reference_eager, entry_eager = (each.dropna().get("eager_ms") for each in (reference, entry))
+    return speed_up(reference["ms"], reference_eager, entry["ms"], entry_eager)
 
 
 def _fastest(runs: pd.DataFrame) -> Any:

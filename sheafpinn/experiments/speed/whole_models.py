@@ -53,7 +53,7 @@ def compare_models(context: Context, runs: Sequence[RunSettings], seconds: float
             ours = timings[f"{part}_ours"]
             cells[f"{part} (ms)"] = str(ours)
             for rival, title in _RIVALS.items():
-                row[f"{part}_vs_{rival}"] = timings[f"{part}_{rival}"].median_ms / ours.median_ms
+                row[f"{part}_vs_{rival}"] = ours.speed_up_over(timings[f"{part}_{rival}"])
                 cells[f"{part} vs {title}"] = f"{row[f'{part}_vs_{rival}']:.2f}×"
         physics = timings["refit"].median_ms / settings.diffusion.settings.get("refit_every", 1)
         row["physics_share"] = physics / (physics + timings["epoch_ours"].median_ms)

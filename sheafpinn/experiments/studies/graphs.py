@@ -1,6 +1,7 @@
 """Graph classification on ten folds, and an epoch's time beside PyTorch Geometric's GIN."""
 
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
@@ -88,7 +89,8 @@ def _epoch_ms(context: Context, settings: RunSettings, seconds: float) -> tuple[
     endless = replace(settings, train=replace(settings.train, epochs=10**9, patience=10**9))
     ours = new_training(endless, graph, context.workspace)
     rivals = {"ours": ours.turn, "pyg": _pyg_epoch(graph, settings, context.device)}
-    timings = time_rivals(rivals, context.device, seconds, 3)
+    with closing(ours):
+        timings = time_rivals(rivals, context.device, seconds, 3)
     return timings["ours"].median_ms, timings["pyg"].median_ms
 
 

@@ -61,6 +61,8 @@ def run_chain(
     if not chain.degree:
         return
     u, count = stacks[0], weights.shape[1]
+    if not chain.adjoint:
+        torch.mul(weights[0].view(-1, 1, 1, 1), u, out=weighted)
     terms = (weighted, weights, None, None) if chain.adjoint else (None, None, weighted, weights)
     arrays = (values, None, None, None, *terms, gradient, None, *stacks)
     bases, places, offsets, scalars = _table(chain, scale, count * weights.itemsize)
@@ -206,8 +208,12 @@ def diagonal_gradient(
     return out
 
 
+def assembles_full_maps(maps: Tensor) -> bool:
+    return True
+
+
 def full_values(graph: Incidence, maps: Tensor, shift: float) -> tuple[Tensor, Tensor]:
-    """L's values, and each node's S in float64. Only the CPU has this kernel and the next."""
+    """L's values, and each node's S in float64."""
     values = maps.new_empty((graph.origin.shape[0], *maps.shape[2:]))
     roots = maps.new_empty((graph.rows.size, *maps.shape[2:]), dtype=torch.float64)
     _assemble(full_assembly.assembling, 2, graph, shift, maps, roots, values)

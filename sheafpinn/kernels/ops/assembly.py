@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from sheafpinn.internals import is_transformed
 from sheafpinn.kernels.choice import primitives
 from sheafpinn.kernels.ops.edges import collect, diagonal_values, spread
 from sheafpinn.kernels.pattern import Incidence
@@ -22,9 +23,16 @@ def assemble(graph: Incidence, maps: Tensor, shift: float | None, conformal: boo
     lift = -1.0 if shift is None else float(shift)
     if maps.dim() == 3:
         return diagonal_values(graph, maps, lift)
-    if graph.rows.kernel == "fused":
+    if _has_kernels(graph.rows.kernel, maps):
         return full_values(graph, maps, lift)
     return _from_full_maps(graph, maps, lift, conformal)
+
+
+def _has_kernels(kernel: str, maps: Tensor) -> bool:
+    if torch.compiler.is_compiling() or is_transformed():
+        # Triton's must pass a check first, which cannot be traced.
+        return kernel == "fused"
+    return primitives(kernel).assembles_full_maps(maps)
 
 
 def _from_full_maps(
@@ -52,8 +60,8 @@ def _from_full_maps(
 
 @Op
 def full_values(graph: Incidence, maps: Tensor, shift: float) -> tuple[Tensor, Tensor]:
-    """`_from_full_maps` in one pass on the CPU, where products of tiny matrices are slow."""
-    return primitives("fused").full_values(graph, maps.contiguous(), shift)
+    """`_from_full_maps` in a few passes. torch is slow on products of tiny matrices."""
+    return primitives(graph.rows.kernel).full_values(graph, maps.contiguous(), shift)
 
 
 @full_values.fake
@@ -74,7 +82,7 @@ def _(grad: Tensor, results: Any, _: Any, *arguments: Any) -> dict[str, Tensor]:
 def full_gradient(
     graph: Incidence, maps: Tensor, shift: float, roots: Tensor, grad: Tensor
 ) -> Tensor:
-    return primitives("fused").full_gradient(
+    return primitives(graph.rows.kernel).full_gradient(
         graph, maps.contiguous(), shift, roots, grad.contiguous()
     )
 

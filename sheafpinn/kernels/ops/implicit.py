@@ -77,6 +77,7 @@ def conjugate_gradients(
 
 
 implicit_step.fake(lambda _, values, u, *rest: u.new_empty(u.shape))
+implicit_step.reads_device_if(lambda *arguments: arguments[-1])  # strict
 
 
 @implicit_step.gradient(reads_results=True)

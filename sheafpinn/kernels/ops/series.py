@@ -41,7 +41,10 @@ def series(
     """The sums, and with `keep` T₁ … T_K, which the gradients of A and the coefficients read."""
     rows, u, degree = pattern.rows, u.contiguous(), coefficients.shape[0] - 1
     chain = Chain(degree, degree if keep else min(degree, 2))
-    sums, basis = coefficients[0].view(-1, 1, 1, 1) * u, u.new_empty((chain.slots, *u.shape))
+    if not degree:
+        return coefficients[0].view(-1, 1, 1, 1) * u, u.new_empty((0, *u.shape))
+    sums = u.new_empty((coefficients.shape[1], *u.shape))
+    basis = u.new_empty((chain.slots, *u.shape))
     primitives(rows.kernel).run_chain(
         rows, values.contiguous(), scale, chain, (u, basis), sums, coefficients.contiguous()
     )

@@ -12,8 +12,9 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+from sheafpinn.kernels.dry_run import launch
 from sheafpinn.kernels.pattern import Rows
-from sheafpinn.kernels.reference import Weighted
+from sheafpinn.kernels.reference import Outer, Weighted
 
 _IN_FLIGHT = 2048  # numbers that a program of four warps gathers at a time
 
@@ -28,6 +29,8 @@ def step(
     previous: Tensor | None = None,
     sources: Weighted | None = None,
     sinks: Weighted | None = None,
+    outer: Outer | None = None,
+    starts: Tensor | None = None,
 ) -> None:
     if not out.numel():
         return
@@ -39,10 +42,18 @@ def step(
         programs.append(programs[-1] + (end - start + height - 1) // height * count)
     terms, weights = sources or sinks or (x, x)
     counts = (len(weights) if each else 0 for each in (sources, sinks))
-    _step[(programs[-1],)](
+    # The outer product reads nothing that the step writes, so further programs do it meanwhile.
+    gradient, left = outer or (None, None)
+    entries = len(rows.indices) if outer else 0
+    outer_programs = triton.cdiv(entries, shape["LANES"]) * triton.cdiv(shape["D"], shape["STALKS"])
+    launch(
+        _step,
+        (programs[-1] + outer_programs,),
         *(rows.schedule, rows.indices, values, x, out, x if previous is None else previous),
         *(terms, weights, alpha, beta, int(beta != 0), int(previous is not None), *counts),
-        *(*ends, *programs[1:4]),
+        *(*ends, *programs[1:]),
+        *(rows.owners, gradient, left, entries),
+        *(weights if starts is None else starts, int(starts is not None)),
         **shape,
     )
 
@@ -52,7 +63,9 @@ def add_outer(rows: Rows, gradient: Tensor, weight: float, left: Tensor, right: 
     if not entries or not channels:
         return
     stalks, width, lanes, _ = _tile(d, channels)
-    _add_outer[triton.cdiv(entries, lanes), triton.cdiv(d, stalks)](
+    launch(
+        _add_outer,
+        (triton.cdiv(entries, lanes) * triton.cdiv(d, stalks),),
         *(rows.owners, rows.indices, gradient, left, right, weight, entries),
         *(d, channels, gradient.dim() == 3, lanes, stalks, width),
     )
@@ -93,7 +106,7 @@ def scheduled_rows(schedule, first, end, ROWS: tl.constexpr):
 @triton.jit
 def _step_tile(
     program, first, end, schedule, indices, values, x, out, previous, terms, weights,
-    alpha, beta, has_own, has_previous, sources, sinks, term_size,
+    alpha, beta, has_own, has_previous, sources, sinks, term_size, starts, has_starts,
     D: tl.constexpr, C: tl.constexpr, FULL: tl.constexpr, PIECES: tl.constexpr,
     ROWS: tl.constexpr, LANES: tl.constexpr, STALKS: tl.constexpr, WIDTH: tl.constexpr,
     UNROLL: tl.constexpr,
@@ -136,9 +149,12 @@ def _step_tile(
         result += tl.load(weights + term) * tl.load(terms + term * term_size + place, inside, 0)
         term += 1
     tl.store(out + place, result, inside)
+    starting = tl.zeros((ROWS, STALKS, WIDTH), tl.int32) < has_starts
     while term < sinks:
         sink = terms + term * term_size + place
-        tl.store(sink, tl.load(sink, inside, 0) + tl.load(weights + term) * result, inside)
+        old = tl.load(sink, inside & ~starting, 0)
+        old += tl.load(starts + term) * tl.load(x + place, inside & starting, 0)
+        tl.store(sink, old + tl.load(weights + term) * result, inside)
         term += 1
 
 
@@ -147,13 +163,15 @@ def _step_tile(
     do_not_specialize=[
         *("has_own", "has_previous", "sources", "sinks", "hubs_end", "long_end", "medium_end"),
         *("rows", "long_program", "medium_program", "short_program"),
+        *("outer_program", "entries", "has_starts"),
     ],
-    do_not_specialize_on_alignment=["weights"],
+    do_not_specialize_on_alignment=["weights", "starts"],
 )
 def _step(
     schedule, indices, values, x, out, previous, terms, weights,
     alpha: tl.float64, beta: tl.float64, has_own, has_previous, sources, sinks,
     hubs_end, long_end, medium_end, rows, long_program, medium_program, short_program,
+    outer_program, owners, gradient, left, entries, starts, has_starts,
     D: tl.constexpr, C: tl.constexpr, FULL: tl.constexpr,
     STALKS: tl.constexpr, WIDTH: tl.constexpr, LANES: tl.constexpr, UNROLL: tl.constexpr,
     PIECES: tl.constexpr, HUB_STALKS: tl.constexpr, HUB_WIDTH: tl.constexpr,
@@ -165,26 +183,34 @@ def _step(
     if program < long_program:
         _step_tile(
             program, 0, hubs_end, schedule, indices, values, x, out, previous, terms, weights,
-            a, b, has_own, has_previous, sources, sinks, size,
+            a, b, has_own, has_previous, sources, sinks, size, starts, has_starts,
             D, C, FULL, HUB_PIECES, 1, HUB_LANES, HUB_STALKS, HUB_WIDTH, HUB_UNROLL,
         )  # fmt: skip
     elif program < medium_program:
         _step_tile(
             program - long_program, hubs_end, long_end, schedule, indices, values, x, out,
             previous, terms, weights, a, b, has_own, has_previous, sources, sinks, size,
+            starts, has_starts,
             D, C, FULL, PIECES, 1, LANES, STALKS, WIDTH, UNROLL,
         )  # fmt: skip
     elif program < short_program:
         _step_tile(
             program - medium_program, long_end, medium_end, schedule, indices, values, x, out,
             previous, terms, weights, a, b, has_own, has_previous, sources, sinks, size,
+            starts, has_starts,
             D, C, FULL, PIECES, MEDIUM_ROWS, LANES // MEDIUM_ROWS, STALKS, WIDTH, UNROLL,
         )  # fmt: skip
-    else:
+    elif program < outer_program:
         _step_tile(
             program - short_program, medium_end, rows, schedule, indices, values, x, out,
             previous, terms, weights, a, b, has_own, has_previous, sources, sinks, size,
+            starts, has_starts,
             D, C, FULL, PIECES, SHORT_ROWS, LANES // SHORT_ROWS, STALKS, WIDTH, UNROLL,
+        )  # fmt: skip
+    elif gradient is not None:
+        _outer_tile(
+            program - outer_program, owners, indices, gradient, left, x, a, entries,
+            D, C, FULL, LANES, STALKS, WIDTH,
         )  # fmt: skip
 
 
@@ -194,15 +220,28 @@ def _add_outer(
     D: tl.constexpr, C: tl.constexpr, FULL: tl.constexpr,
     LANES: tl.constexpr, STALKS: tl.constexpr, WIDTH: tl.constexpr,
 ):  # fmt: skip
+    factor = tl.full((), weight, gradient.dtype.element_ty)
+    _outer_tile(
+        tl.program_id(0), owners, indices, gradient, left, right, factor, entries,
+        D, C, FULL, LANES, STALKS, WIDTH,
+    )  # fmt: skip
+
+
+@triton.jit
+def _outer_tile(
+    program, owners, indices, gradient, left, right, factor, entries,
+    D: tl.constexpr, C: tl.constexpr, FULL: tl.constexpr,
+    LANES: tl.constexpr, STALKS: tl.constexpr, WIDTH: tl.constexpr,
+):  # fmt: skip
     """Entries are independent of one another here, so rows need no schedule."""
-    entry = tl.program_id(0).to(tl.int64) * LANES + tl.arange(0, LANES)
-    stalk = tl.program_id(1) * STALKS + tl.arange(0, STALKS)
+    PIECES: tl.constexpr = (D + STALKS - 1) // STALKS
+    entry = (program // PIECES).to(tl.int64) * LANES + tl.arange(0, LANES)
+    stalk = program % PIECES * STALKS + tl.arange(0, STALKS)
     present = entry < entries
     inside = present[:, None] & (stalk < D)[None, :]
     own = tl.load(owners + entry, present, 0).to(tl.int64)[:, None] * D + stalk[None, :]
     other = tl.load(indices + entry, present, 0).to(tl.int64)[:, None] * D
     place = entry[:, None] * D + stalk[None, :]
-    factor = tl.full((), weight, gradient.dtype.element_ty)
     for inner in tl.range(D if FULL else 1, loop_unroll_factor=STALKS if FULL else 1):
         if FULL:
             paired, has_pair, target = other + inner, present[:, None], gradient + place * D + inner

@@ -8,6 +8,7 @@ import triton.language as tl
 from torch import Tensor
 
 from sheafpinn.kernels import reference
+from sheafpinn.kernels.dry_run import launch
 from sheafpinn.kernels.pattern import Incidence
 from sheafpinn.kernels.triton.blocks import scheduled_rows
 
@@ -29,7 +30,9 @@ def collect(graph: Incidence, halves: Tensor, sides: int, shift: float | None = 
     width, long_rows = min(triton.next_power_of_2(sides * k), 32), rows.bins[1]
     if out.numel():
         programs = long_rows + triton.cdiv(rows.size - long_rows, _SHORT_ROWS.value)
-        _collect[programs, triton.cdiv(sides * k, width)](
+        launch(
+            _collect,
+            (programs, triton.cdiv(sides * k, width)),
             *(rows.schedule, graph.origin, halves, out, shift or 0.0, long_rows, rows.size),
             *(sides, k, shift is not None, width, min(256, 2048 // width)),
         )
@@ -61,7 +64,7 @@ def diagonal_gradient(
 
 def _pointwise(kernel: Any, count: int, *arguments: Any) -> None:
     if count:
-        kernel[(triton.cdiv(count, _BLOCK.value),)](count, *arguments)
+        launch(kernel, (triton.cdiv(count, _BLOCK.value),), count, *arguments)
 
 
 @triton.jit
@@ -72,16 +75,16 @@ def _places(count, K: tl.constexpr):
 
 
 @triton.jit
-def _lookup(indices, place, exists):
+def lookup(indices, place, exists):
     return tl.load(indices + place, exists, 0).to(tl.int64)
 
 
 @triton.jit(do_not_specialize=["count"])
 def _spread(count, ends, terms, centre, halves, SIDES: tl.constexpr, K: tl.constexpr):
     place, exists, half, column = _places(count, K)
-    z = tl.load(terms + _lookup(ends, half, exists) * (SIDES * K) + column, exists, 0)
+    z = tl.load(terms + lookup(ends, half, exists) * (SIDES * K) + column, exists, 0)
     if SIDES == 2:
-        z += tl.load(terms + (_lookup(ends, half ^ 1, exists) * 2 + 1) * K + column, exists, 0)
+        z += tl.load(terms + (lookup(ends, half ^ 1, exists) * 2 + 1) * K + column, exists, 0)
     if centre is not None:
         z = tl.load(centre + column, exists, 0) - 2 + 4 / (1 + tl.exp(-2 * z))
     tl.store(halves + place, z, exists)
@@ -102,7 +105,7 @@ def _collect_tile(
     while walked < longest:
         entry = start[:, None] + walked + tl.arange(0, LANES)[None, :]
         present = entry < stop[:, None]
-        half = _lookup(origin, entry, present)[:, :, None] ^ side
+        half = lookup(origin, entry, present)[:, :, None] ^ side
         term = tl.load(halves + half * K + within, present[:, :, None] & (side < SIDES), 0)
         total += term * term if SCALES else term
         walked += LANES
@@ -140,10 +143,10 @@ def _collect(
 @triton.jit(do_not_specialize=["count", "halves"], do_not_specialize_on_alignment=["degrees"])
 def _values(count, owners, indices, origin, halves, maps, degrees, scales, values, D: tl.constexpr):
     place, exists, entry, stalk = _places(count, D)
-    half = _lookup(origin, entry, exists)
+    half = lookup(origin, entry, exists)
     own, other = (
-        _lookup(owners, entry, exists) * D + stalk,
-        _lookup(indices, entry, exists) * D + stalk,
+        lookup(owners, entry, exists) * D + stalk,
+        lookup(indices, entry, exists) * D + stalk,
     )
     on_edge = exists & (half < halves)
     near, far = tl.load(scales + own, exists, 0), tl.load(scales + other, exists, 0)
@@ -157,9 +160,9 @@ def _values(count, owners, indices, origin, halves, maps, degrees, scales, value
 def _scale_terms(count, origin, mirror, halves, grad, values, out, D: tl.constexpr):
     """Each half-edge's share of the gradient of its node's log scale."""
     place, exists, entry, stalk = _places(count, D)
-    half = _lookup(origin, entry, exists)
+    half = lookup(origin, entry, exists)
     on_edge = exists & (half < halves)
-    both = tl.load(grad + _lookup(mirror, entry, on_edge) * D + stalk, on_edge, 0)
+    both = tl.load(grad + lookup(mirror, entry, on_edge) * D + stalk, on_edge, 0)
     both += tl.load(grad + place, on_edge, 0)
     tl.store(out + half * D + stalk, both * tl.load(values + place, on_edge, 0), on_edge)
 
@@ -170,17 +173,17 @@ def _map_gradient(
     D: tl.constexpr, NORMALIZED: tl.constexpr,
 ):  # fmt: skip
     place, exists, entry, stalk = _places(count, D)
-    half, node = _lookup(origin, entry, exists), _lookup(owners, entry, exists)
+    half, node = lookup(origin, entry, exists), lookup(owners, entry, exists)
     on_edge = exists & (half < halves)
-    diagonal = _lookup(indptr, node, on_edge) * D + stalk
+    diagonal = lookup(indptr, node, on_edge) * D + stalk
     grad_degree = tl.load(grad + diagonal, on_edge, 0)
     if NORMALIZED:
         grad_degree *= 1 - tl.load(values + diagonal, on_edge, 0)
         grad_degree -= tl.load(sums + node * D + stalk, on_edge, 0) / 2
-    both = tl.load(grad + _lookup(mirror, entry, on_edge) * D + stalk, on_edge, 0)
+    both = tl.load(grad + lookup(mirror, entry, on_edge) * D + stalk, on_edge, 0)
     both += tl.load(grad + place, on_edge, 0)
     scale = tl.load(scales + node * D + stalk, on_edge, 0)
-    far = tl.load(scales + _lookup(indices, entry, on_edge) * D + stalk, on_edge, 0)
+    far = tl.load(scales + lookup(indices, entry, on_edge) * D + stalk, on_edge, 0)
     far *= tl.load(maps + (half ^ 1) * D + stalk, on_edge, 0)
     near = tl.load(maps + half * D + stalk, on_edge, 0) * scale
     tl.store(out + half * D + stalk, scale * (2 * near * grad_degree - both * far), on_edge)
