@@ -1,6 +1,5 @@
 """The sheaf Laplacian as a sparse operator."""
 
-import copy
 import math
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
@@ -74,8 +73,10 @@ class SheafLaplacian(Operator):
 
     def with_values(self, values: Tensor) -> "SheafLaplacian":
         """The same operator on a stand-in for `values`: detached, say, or in another dtype."""
-        twin = copy.copy(self)
-        twin.values = values
+        # The compiler of torch 2.11 cannot trace `copy.copy`.
+        twin = object.__new__(SheafLaplacian)
+        twin.graph, twin.num_nodes, twin.stalk_dim = self.graph, self.num_nodes, self.stalk_dim
+        twin.values, twin._norm_bound = values, self._norm_bound
         return twin
 
     def scaled(self, factor: Tensor) -> "SheafLaplacian":

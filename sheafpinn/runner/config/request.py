@@ -45,9 +45,10 @@ class RunRequest:
             if group not in values:
                 raise InputError(f"The config has no {group}. Choose one with {group}=NAME.")
         dataset = Component.parse("dataset", values["dataset"])
-        model, solver = _packaged_model(composed), values["diffusion"].get("name")
+        layers = _layers(composed)
+        model, solver = _packaged_model(composed), values["diffusion"]["name"]
         candidates = presets.candidates(values["preset"], dataset, model, solver)
-        request = cls(dataset, _layers(composed), candidates, values["seed"], values["split"])
+        request = cls(dataset, layers, candidates, values["seed"], values["split"])
         # A mistyped key should not have to wait for a large file.
         checked = request.provisional
         return replace(request, seed=checked.seed, split=checked.split)
@@ -89,11 +90,8 @@ class RunRequest:
         by_hand = preset.is_shipped and not preset.tuned_on
         defaults = (Source.DEFAULT, Source.PRESET) if by_hand else (Source.DEFAULT,)
         for key, ceiling in _ceilings(kind).items():
-            if (
-                sources.get(key) in defaults
-                and type(values[key]) is float
-                and values[key] > ceiling
-            ):
+            is_default = sources.get(key) in defaults and type(values[key]) is float
+            if is_default and values[key] > ceiling:
                 values[key], sources[key] = ceiling, Source.TASK
 
         config: dict[str, Any] = {section: {} for section in SECTIONS}
@@ -138,8 +136,8 @@ def _layers(composed: Composed) -> dict[Source, dict[str, Any]]:
 
 def _packaged_model(composed: Composed) -> str | None:
     """The model whose presets serve: the one that the config names, inherits from, or is."""
-    config, packaged = composed.values["model"], packaged_target
-    names = [config.get("preset_of"), *composed.packaged_models, config.get("name")]
-    return next(
-        (name for name in names if name and packaged("model", name) == config.get("_target_")), None
-    )
+    config = composed.values["model"]
+    for name in (config.get("preset_of"), *composed.packaged_models, config["name"]):
+        if packaged_target("model", name) == config["_target_"]:
+            return name
+    return None
