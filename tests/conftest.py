@@ -44,8 +44,14 @@ def data_dir():
 
 
 @pytest.fixture
-def cli(capsys, tmp_path, monkeypatch):
-    """Run the command in this process, in an empty folder: (exit code, stdout, stderr)."""
+def cli(capsys, tmp_path, monkeypatch, request):
+    """Run the command in this process, in an empty folder: (exit code, stdout, stderr).
+
+    Learning curves take longer than a small run, so only tests marked `curves` get them.
+    """
+    if not request.node.get_closest_marker("curves"):
+        monkeypatch.setattr("sheafpinn.runner.job._draw_here", lambda titles: None)
+        monkeypatch.setattr("sheafpinn.runner.painters.Painters.draw", lambda self, titles: None)
     monkeypatch.chdir(tmp_path)
     logger = logging.getLogger("sheafpinn")
 

@@ -43,6 +43,7 @@ def test_the_record_says_what_ran(cli):
     pd.testing.assert_frame_equal(*tables, atol=1e-4)
 
 
+@pytest.mark.curves
 def test_a_sweep_side_by_side_equals_the_serial_one(cli):
     serial = cli(*SWEEP, "side_by_side=1", "output_dir=serial")
     together = cli(*SWEEP, "side_by_side=4", "replay=true", "output_dir=together")

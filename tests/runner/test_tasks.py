@@ -47,6 +47,7 @@ def output(cli, *arguments):
 
 @pytest.mark.parametrize("level", ["node", "graph"])
 @pytest.mark.parametrize("task", TASKS)
+@pytest.mark.curves
 def test_a_task_is_learned_saved_and_blind_to_test_labels(cli, task, level):
     labels, test = labels_of(task, SIGNAL), PART == "test"
     write_files(labels, level)

@@ -23,6 +23,7 @@ from sheafpinn.training.settings import TrainSettings
 from sheafpinn.training.task import make_task
 
 
+@pytest.mark.curves
 def test_default_run_learns_and_writes_its_files(cli):
     code, out, err = cli("train", "train.epochs=40")
     (record,) = records()
