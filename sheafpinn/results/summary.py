@@ -108,11 +108,13 @@ class Pool:
         return f" (eager {eager:.3g})" if self._was_replayed(field) else " (eager only)"
 
     def speed_up_over(self, rival: "Pool", field: str) -> float | None:
-        """The rival's time over ours: replayed if both were, else eager."""
         own, other = self.mean(field), rival.mean(field)
-        if not (self._was_replayed(field) and rival._was_replayed(field)):
-            own, other = self.eager_ms(field) or own, rival.eager_ms(field) or other
-        return other / own if own and other else None
+        if not (own and other):
+            return None
+        own_eager, other_eager = (
+            pool.eager_ms(field) if pool._was_replayed(field) else None for pool in (self, rival)
+        )
+        return speed_up(own, own_eager, other, other_eager)
 
     def _was_replayed(self, field: str) -> bool:
         return any(timing.get(field.replace("_ms", "_replayed")) for timing in self._timings())
@@ -143,6 +145,15 @@ class Pool:
             "tuning": self.tuning,
             "runs": " ".join(record["run_id"] for record in self.records),
         }
+
+
+def speed_up(
+    own_ms: float, own_eager_ms: float | None, rival_ms: float, rival_eager_ms: float | None
+) -> float:
+    """The rival's time over ours: replayed if both were, else eager. A replay has an eager time."""
+    if own_eager_ms and rival_eager_ms:
+        return rival_ms / own_ms
+    return (rival_eager_ms or rival_ms) / (own_eager_ms or own_ms)
 
 
 def mean_and_std(mean: float | None, std: float | None, form: str, scale: float = 1) -> str:

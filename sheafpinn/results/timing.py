@@ -10,6 +10,7 @@ from typing import TypeVar
 import numpy as np
 import torch
 
+from sheafpinn.results.summary import speed_up
 from sheafpinn.training.lane import Lane
 from sheafpinn.training.replay import recorded
 
@@ -39,15 +40,6 @@ class Timing:
     def columns(self, name: str) -> dict[str, float]:
         eager = {} if self.eager_ms is None else {f"{name}_eager_ms": self.eager_ms}
         return {f"{name}_ms": self.median_ms, f"{name}_iqr_ms": self.iqr_ms} | eager
-
-
-def speed_up(
-    own_ms: float, own_eager_ms: float | None, rival_ms: float, rival_eager_ms: float | None
-) -> float:
-    """The rival's time over ours: replayed if both were, else eager. A replay has an eager time."""
-    if own_eager_ms and rival_eager_ms:
-        return rival_ms / own_ms
-    return (rival_eager_ms or rival_ms) / (own_eager_ms or own_ms)
 
 
 def _digits(value: float, count: int) -> str:

@@ -12,7 +12,7 @@ from sheafpinn.runner.model_graph import model_sizes
 from sheafpinn.runner.workspace import Workspace
 from sheafpinn.seeding import seeded
 from sheafpinn.training.checkpoint import Checkpoint
-from sheafpinn.training.levels import LEVELS
+from sheafpinn.training.levels import LEVELS, HeadSettings
 
 _GROUPS = ("dataset", "model", "diffusion")
 
@@ -27,7 +27,7 @@ def new_model(
 
     hidden = settings.model.settings.get("hidden_channels")
     hidden = hidden if isinstance(hidden, int) else None
-    return LEVELS[level].with_head(network, outputs, hidden, settings.train, sizes)
+    return LEVELS[level].with_head(network, HeadSettings(outputs, hidden, settings.train, sizes))
 
 
 def make_checkpoint(

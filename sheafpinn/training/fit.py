@@ -59,8 +59,9 @@ class Training:
         self.history: list[Epoch] = []
         self.epochs = 0
 
-        # Other runs share the inputs, so they are made outside this run's lane.
-        task.source.everything(model)
+        if task.source.is_static:
+            # Other runs share these inputs, so they are made outside this run's lane.
+            task.source.everything(model)
         self.lane = Lane(task.device)
         replays = task.source.is_static and wants_replay(model, task.device, replay)
         self.replayer = Replayer(self.lane, replays)

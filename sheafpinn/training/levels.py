@@ -18,30 +18,25 @@ _HEAD_WIDTH = 64
 MakeNetwork = Callable[[int], nn.Module]
 
 
-def _node_head(
-    network: MakeNetwork,
-    outputs: int,
-    hidden: int | None,
-    train: TrainSettings,
-    sizes: Mapping[str, Any],
-) -> nn.Module:
+class HeadSettings(NamedTuple):
+    outputs: int
+    hidden: int | None  # the network's width, if it names one
+    train: TrainSettings
+    sizes: Mapping[str, Any]  # of the data
+
+
+def _node_head(network: MakeNetwork, head: HeadSettings) -> nn.Module:
     """The network's own outputs are the predictions."""
-    return network(outputs)
+    return network(head.outputs)
 
 
-def _graph_head(
-    network: MakeNetwork,
-    outputs: int,
-    hidden: int | None,
-    train: TrainSettings,
-    sizes: Mapping[str, Any],
-) -> nn.Module:
-    width = hidden or _HEAD_WIDTH
-    return Pooled(network(width), width, outputs, train.pooling, sizes["graph_size"])
+def _graph_head(network: MakeNetwork, head: HeadSettings) -> nn.Module:
+    width = head.hidden or _HEAD_WIDTH
+    return Pooled(network(width), width, head.outputs, head.train.pooling, head.sizes["graph_size"])
 
 
 class LevelParts(NamedTuple):
-    with_head: Callable[[MakeNetwork, int, int | None, TrainSettings, Mapping[str, Any]], nn.Module]
+    with_head: Callable[[MakeNetwork, HeadSettings], nn.Module]
     network_of: Callable[[Any], nn.Module]  # the model without its head
     batch_source: type[BatchSource]
 
