@@ -54,7 +54,7 @@ def test_killed_sweep_resumes_to_the_same_table(cli):
     command = [sys.executable, "-m", "sheafpinn", *sweep, "output_dir=killed"]
     runs = Path("killed/runs")
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
-        while not (any(runs.glob("*/result.json")) and any(runs.glob(".unfinished/*/config.yaml"))):
+        while not (any(runs.glob("*/result.json")) and any(runs.glob(".unfinished/*/"))):
             assert process.poll() is None
             time.sleep(0.01)
         process.kill()
