@@ -13,8 +13,9 @@ from sheafpinn.experiments.context import Context
 from sheafpinn.experiments.speed.solver_rivals import rivals
 from sheafpinn.models.diffusion import diffusion_problems
 from sheafpinn.results.figure import as_label, legend_below, panels, plain_log_ticks
+from sheafpinn.results.summary import speed_up
 from sheafpinn.results.table import Table
-from sheafpinn.results.timing import speed_up
+from sheafpinn.seeding import seeded
 from sheafpinn.solvers.chebyshev import Chebyshev
 
 # The error at which speed is compared, and the one below which float32 rounding decides.
@@ -39,7 +40,7 @@ def run(
         inputs = context.workspace.inputs(context.graph(request)).of(model)
         _, operator, u, _ = diffusion_problems(model, *inputs)[0]
         for t in times:
-            with torch.no_grad():
+            with torch.no_grad(), seeded(request.seed, context.device):
                 reference = operator.reference()
                 exact = Chebyshev()(reference, u.to(reference.values), t).value.cpu()
                 entries = list(rivals(operator, u, t, dataset in mlp_datasets, joining))
