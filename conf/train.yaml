@@ -13,7 +13,8 @@ seed: 0
 # Which of the data set's splits to use.
 split: 0
 train: {}
-# auto: the shipped preset of this data set and model, if any. Or none, or a file's path.
+# auto: the shipped preset of this data set and model, if any. typed: the untuned one for typed
+# graphs. Or none, or a file's path.
 preset: auto
 # auto: CUDA if there is one, else the CPU. Or cpu, cuda, cuda:N, mps.
 device: auto

@@ -16,6 +16,7 @@ weight: auto # column of edge weights; auto takes one named weight, null none
 edge_type: auto # column of edge types; auto takes one named type or relation, null none
 edge_features: null # list of edge columns to use; the first of categories is the type
 node_type: auto # column of node types; auto takes one named node_type, null none
+merge_reverses: true # a relation that only repeats another from its far end joins it
 numeric: [] # columns whose kind should not be inferred
 categorical: []
 ignore: []

@@ -31,15 +31,20 @@ def run(composed: Composed) -> None:
     preset = f"{settings.preset.name or 'none'}, because {settings.preset.reason}"
     lines = {"Data set": settings.dataset.name, **overview(graph, settings.split)}
     lines |= {"Model": settings.model.name, "Preset": preset}
+    if settings.alternatives:
+        names = ", ".join(str(network.candidate) for network in settings.networks)
+        lines["Networks"] = f"{names}. Each is trained, and the best on validation is kept"
     _print_rows(list(lines.items()))
     if graph.schema:
         for title, table in (("Node", graph.schema.nodes), ("Edge", graph.schema.edges)):
             if table.columns:
                 print()
                 _print_rows([(f"{title} column", "Role", "Why"), *column_rows(table)])
-    if rows := _setting_rows(settings):
-        print()
-        _print_rows([("Setting", "Value", "From"), *rows])
+    for network in settings.networks:
+        if rows := _setting_rows(network):
+            title = f"Setting of '{network.candidate}'" if network.candidate else "Setting"
+            print()
+            _print_rows([(title, "Value", "From"), *rows])
 
 
 def _setting_rows(settings: RunSettings) -> list[tuple[str, str, str]]:

@@ -32,7 +32,7 @@ def run(composed: Composed) -> None:
     inputs, network = workspace.inputs(graph), LEVELS[saved.level].network_of(model)
     sheaves = learned_sheaves(network, inputs.of(network), inputs.topology)
     groups = edge_groups(graph, inputs.topology)
-    layers = [each.edges().join(groups).assign(layer=i + 1) for i, each in enumerate(sheaves)]
+    layers = [each.edges.join(groups).assign(layer=i + 1) for i, each in enumerate(sheaves)]
     edges = pd.concat(layers)
 
     folder = workspace.output_dir / "inspect" / f"{file_safe(settings.label)}-{file_hash(path)[:8]}"

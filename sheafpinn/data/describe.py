@@ -6,9 +6,11 @@ from collections import defaultdict
 from sheafpinn.data.files.schema import CategoryRule, ColumnSchema, NumericRule, TableSchema
 from sheafpinn.data.graph import Graph
 from sheafpinn.data.names import listing, quoted
+from sheafpinn.data.type_layout import NodeBlock
 
 log = logging.getLogger(__name__)
 
+_MOST_LISTED = 12
 _OUTPUTS = {"classification": "classes", "multilabel": "labels", "regression": "targets"}
 
 
@@ -19,6 +21,8 @@ def log_summary(graph: Graph) -> None:
     if graph.schema:
         for title, table in (("Node", graph.schema.nodes), ("Edge", graph.schema.edges)):
             _log_columns(title, table)
+    for title, text in _types(graph).items():
+        log.info("%s: %s", title, text)
     log.info("Task: %s; scored by %s", _with_reason(graph, _task(graph), "task"), graph.metric)
     log.info("Splits: %s", _splits(graph, 0))
 
@@ -51,7 +55,34 @@ def overview(graph: Graph, split: int) -> dict[str, str]:
     }
     if graph.edge_weight is not None:
         lines["Edges"] += "; a model sees the weights divided by their median"
+    return lines | _types(graph)
+
+
+def _types(graph: Graph) -> dict[str, str]:
+    """What became of the types of nodes and edges, by title."""
+    layout, lines = graph.type_layout, {}
+    if layout.blocks and graph.node_type is not None:
+        sizes = (graph.node_type + 1).bincount(minlength=len(graph.node_type_names) + 1).tolist()
+        described = [_block(graph, block, sizes[block.node_type + 1]) for block in layout.blocks]
+        lines["Node types"] = _first_few(described)
+    if layout.blocks and graph.edge_type_names:
+        lines["Relations"] = listing(graph.edge_type_names)
+    if layout.reverses:
+        merged = [f"{quoted(own)} joins {quoted(other)}" for own, other in layout.reverses.items()]
+        lines["Reverses"] = _first_few(merged)
     return lines
+
+
+def _block(graph: Graph, block: NodeBlock, size: int) -> str:
+    name = quoted(graph.node_type_names[block.node_type]) if block.node_type >= 0 else "none"
+    inputs = "embeddings" if block.embedded else _count(len(block.columns), "feature")
+    labels = ", labels" if block.is_labelled else ""
+    return f"{name} ({_count(size, 'node')}, {inputs}{labels})"
+
+
+def _first_few(items: list[str]) -> str:
+    rest = [f"{len(items) - _MOST_LISTED:,} more"] if len(items) > _MOST_LISTED else []
+    return "; ".join([*items[:_MOST_LISTED], *rest])
 
 
 def column_rows(table: TableSchema) -> list[tuple[str, str, str]]:

@@ -41,6 +41,12 @@ def manifest(folder: str) -> list[RemoteFile]:
     ]
 
 
+def raw_folder(data_dir: Path, folder: str) -> Path:
+    """`folder` under the data directory, with all of its files there and checked."""
+    ensure_files(data_dir / folder, manifest(folder))
+    return data_dir / folder
+
+
 def ensure_files(folder: Path, files: Sequence[RemoteFile]) -> None:
     """Download what is missing, and check every file. A folder that is whole is only read."""
     if _missing(folder, files):

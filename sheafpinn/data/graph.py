@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 
 from sheafpinn.data.files.schema import Schema
+from sheafpinn.data.type_layout import TypeLayout
 from sheafpinn.errors import InputError
 from sheafpinn.operators.edges import Edges, clean_edges
 from sheafpinn.operators.features import csr_tensor
@@ -66,6 +67,7 @@ class Graph:
     edge_attr: Tensor | None = None  # [E, attributes], float32
     edge_attr_names: Sequence[str] = ()  # such as `length` or `colour=red`
 
+    type_layout: TypeLayout = field(default_factory=TypeLayout)
     schema: Schema | None = None  # how a user's files were read
     # Why the `task`, `metric`, `split`, `direction`, `edges` and `features` are as they are.
     reasons: Mapping[str, str] = field(default_factory=dict)
@@ -85,6 +87,14 @@ class Graph:
     @property
     def row_ids(self) -> Sequence[str] | None:
         return self.graph_ids if self.level == "graph" else self.node_ids
+
+    @property
+    def predicted_rows(self) -> Tensor:
+        """All, but for the nodes of types that have no labels."""
+        labelled = [block.node_type for block in self.type_layout.blocks if block.is_labelled]
+        if self.node_type is None or not labelled:
+            return torch.arange(self.num_rows)
+        return torch.isin(self.node_type, torch.tensor(labelled)).nonzero().flatten()
 
     @property
     def num_rows(self) -> int:

@@ -9,6 +9,7 @@ import torch
 from sheafpinn.data.describe import log_summary
 from sheafpinn.data.graph import UNLABELLED, Graph, Metric, make_graph
 from sheafpinn.data.raw import RawGraph
+from sheafpinn.data.relations import without_reverses
 from sheafpinn.data.splits import TEST, TRAIN, VALIDATION, given_masks, make_splits, rows_in
 from sheafpinn.data.targets import make_targets
 from sheafpinn.data.task_choice import TaskChoice, choose_metric, choose_task
@@ -61,7 +62,8 @@ def prepare_unlabelled(raw: RawGraph, class_names: Sequence[str]) -> Graph:
 
 
 def _graph(raw: RawGraph, **fields: Any) -> Graph:
-    edges = _directed_edges(raw)
+    layout = raw.type_layout
+    edges, relations = without_reverses(_directed_edges(raw), raw.edge_type_names, layout.reverses)
     if raw.level == "graph":
         fields |= {"batch": torch.from_numpy(raw.batch), "graph_ids": raw.graph_ids}
     return make_graph(
@@ -72,11 +74,12 @@ def _graph(raw: RawGraph, **fields: Any) -> Graph:
         edge_attr=edges.attr,
         edge_attr_names=raw.edge_attr_names,
         edge_type=edges.type,
-        edge_type_names=raw.edge_type_names,
+        edge_type_names=relations,
         node_ids=raw.node_ids,
         node_type=raw.node_type,
         node_type_names=raw.node_type_names,
         level=raw.level,
+        type_layout=layout,
         schema=raw.schema,
         **fields,
     )

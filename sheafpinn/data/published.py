@@ -13,7 +13,7 @@ import numpy as np
 import scipy.sparse
 import torch
 
-from sheafpinn.data.download import ensure_files, manifest
+from sheafpinn.data.download import raw_folder
 from sheafpinn.data.graph import Graph, Metric
 from sheafpinn.data.prepare import prepare
 from sheafpinn.data.raw import Labels, RawGraph, Split
@@ -30,7 +30,9 @@ def planetoid(
     directed: bool = False,
 ) -> Graph:
     """Cora, CiteSeer or PubMed, with the public split or the ten Geom-GCN splits."""
-    raw = _raw(data_dir, f"{folder}/raw" if protocol == "public" else f"{folder}/geom-gcn/raw")
+    raw = raw_folder(
+        data_dir, f"{folder}/raw" if protocol == "public" else f"{folder}/geom-gcn/raw"
+    )
     stem = f"ind.{folder.lower()}"
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         first_x, test_x, first_y, test_y, train_y, neighbours = (
@@ -54,38 +56,45 @@ def planetoid(
 
 
 def webkb(data_dir: Path, folder: str, directed: bool = False) -> Graph:
-    return _geom_gcn(_raw(data_dir, f"{folder}/raw"), folder, directed)
+    return _geom_gcn(raw_folder(data_dir, f"{folder}/raw"), folder, directed)
 
 
 def wikipedia(data_dir: Path, folder: str, directed: bool = False) -> Graph:
-    return _geom_gcn(_raw(data_dir, f"{folder}/geom_gcn/raw"), folder, directed)
+    return _geom_gcn(raw_folder(data_dir, f"{folder}/geom_gcn/raw"), folder, directed)
 
 
 def actor(data_dir: Path, directed: bool = False) -> Graph:
-    return _geom_gcn(_raw(data_dir, "Actor/raw"), "film", directed, keywords=True)
+    return _geom_gcn(raw_folder(data_dir, "Actor/raw"), "film", directed, keywords=True)
 
 
 def heterophilous(data_dir: Path, folder: str, directed: bool = False) -> Graph:
-    return _platonov(data_dir, folder, directed, "roc_auc")
+    return _undirected_platonov(data_dir, folder, directed, "roc_auc")
 
 
-def filtered_wikipedia(data_dir: Path, folder: str, directed: bool = False) -> Graph:
-    """Chameleon or Squirrel without duplicate nodes."""
-    return _platonov(data_dir, folder, directed, "accuracy")
+def filtered_wikipedia(
+    data_dir: Path, folder: str, directed: bool = False, both_ways: bool = False
+) -> Graph:
+    """Chameleon or Squirrel without duplicate nodes. Their direction is in a file of its own.
+
+    With `both_ways`, a directed graph has each undirected edge twice instead.
+    """
+    if directed and not both_ways:
+        return _graph(*_platonov(data_dir, f"{folder}_directed"), "platonov", directed)
+    return _undirected_platonov(data_dir, folder, directed, "accuracy")
 
 
-def _raw(data_dir: Path, folder: str) -> Path:
-    ensure_files(data_dir / folder, manifest(folder))
-    return data_dir / folder
-
-
-def _platonov(data_dir: Path, folder: str, directed: bool, metric: Metric) -> Graph:
-    with np.load(_raw(data_dir, f"{folder}/raw") / f"{folder}.npz") as arrays:
-        masks = np.stack([arrays[f"{part}_masks"] for part in _PARTS], axis=1)
-        x, edges, y = arrays["node_features"], arrays["edges"], arrays["node_labels"]
+def _undirected_platonov(data_dir: Path, folder: str, directed: bool, metric: Metric) -> Graph:
+    x, edges, y, masks = _platonov(data_dir, folder)
     # The file lists each edge once, in no meaningful direction.
     edges = np.vstack([edges, edges[:, ::-1]]) if directed else edges
     return _graph(x, edges, y, masks, "platonov", directed, metric)
+
+
+def _platonov(data_dir: Path, folder: str) -> tuple[Any, Any, Any, Any]:
+    """Features, edges, labels and masks."""
+    with np.load(raw_folder(data_dir, f"{folder}/raw") / f"{folder}.npz") as arrays:
+        masks = np.stack([arrays[f"{part}_masks"] for part in _PARTS], axis=1)
+        return arrays["node_features"], arrays["edges"], arrays["node_labels"], masks
 
 
 def _geom_gcn(raw: Path, name: str, directed: bool, keywords: bool = False) -> Graph:

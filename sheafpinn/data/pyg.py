@@ -1,4 +1,4 @@
-"""`dataset=pyg`: any homogeneous data set of PyTorch Geometric as a `Graph`."""
+"""`dataset=pyg`: any data set of PyTorch Geometric as a `Graph`."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,21 +10,24 @@ import scipy.sparse
 import torch
 from annotated_types import Ge, Lt
 from torch import Tensor
-from torch_geometric.data import Data
-from torch_geometric.utils import one_hot, to_edge_index
+from torch_geometric.data import Data, HeteroData
+from torch_geometric.utils import to_edge_index
 
 from sheafpinn.data.graph import Graph, Level, Metric
+from sheafpinn.data.heterogeneous import arranged
 from sheafpinn.data.prepare import prepare
+from sheafpinn.data.pyg_hetero import flattened
 from sheafpinn.data.pyg_source import PygSet, load_set
+from sheafpinn.data.pyg_values import encoded
 from sheafpinn.data.raw import Labels, RawGraph, Split
+from sheafpinn.data.relations import find_reverses
 from sheafpinn.data.splits import shared_rows
 from sheafpinn.data.structure import structural_features
 from sheafpinn.data.task_choice import TaskChoice
+from sheafpinn.data.type_layout import TypeLayout
 from sheafpinn.errors import InputError
 from sheafpinn.operators.edges import Edges
 
-# Whole numbers are categories, such as a kind of atom, if they are this few and this small.
-_CATEGORY_COLUMNS, _CATEGORIES = 16, 128
 _POSITIONS = 32
 # Up to this share of edges without a reverse are slips in an undirected set.
 _ONE_WAY_SHARE = 0.01
@@ -42,12 +45,21 @@ def read_pyg(
     directed: bool | None = None,
     seed: Annotated[int, Ge(0), Lt(2**32)] = 0,
     overlap: Overlap = "refuse",
+    merge_reverses: bool = True,
 ) -> Graph:
     """`source` is CLASS or CLASS/NAME. `seed` is that of a generated set."""
     if not source:
         raise InputError("Name a class of torch_geometric.datasets: dataset.source=KarateClub.")
     loaded = load_set(data_dir, source, options or {}, seed)
-    return prepare(_raw_graph(source, loaded, directed, overlap), task, metric)
+    is_heterogeneous = isinstance(loaded.graphs[0], HeteroData)
+    raw = (_heterogeneous if is_heterogeneous else _homogeneous)(source, loaded)
+    layout = raw.type_layout
+    if merge_reverses and raw.edges.type is not None:
+        reverses = find_reverses(raw.edges, raw.edge_type_names, raw.x.shape[0])
+        layout = replace(layout, reverses=reverses)
+    splits = [_without_overlap(source, split, overlap) for split in raw.splits]
+    raw = _with_direction(replace(raw, splits=splits), directed)
+    return prepare(arranged(raw, layout), task, metric)
 
 
 def cleaned_tu(data_dir: Path, folder: str) -> Graph:
@@ -55,36 +67,67 @@ def cleaned_tu(data_dir: Path, folder: str) -> Graph:
     return read_pyg(data_dir, f"TUDataset/{folder}", {"cleaned": True})
 
 
-def _raw_graph(source: str, loaded: PygSet, directed: bool | None, overlap: Overlap) -> RawGraph:
+def _homogeneous(source: str, loaded: PygSet) -> RawGraph:
+    raw = _without_features(source, loaded)
+    assert raw.batch is not None
+    x, reason = _features(loaded.graphs, raw.edges.ends, len(raw.batch))
+    return replace(raw, x=x, reasons={"features": reason + loaded.unused})
+
+
+def _heterogeneous(source: str, loaded: PygSet) -> RawGraph:
+    if len(loaded.graphs) > 1:
+        raise InputError(
+            f"{source} holds {len(loaded.graphs):,} heterogeneous graphs. Only one can be used."
+        )
+    flat = flattened(source, loaded.graphs[0])
+    as_one = replace(loaded, parts=[[flat.graph]], has_integer_labels=flat.has_integer_labels)
+    return replace(
+        _without_features(source, as_one),
+        x=flat.x,
+        node_ids=flat.node_ids,
+        node_type_names=flat.node_type_names,
+        edge_type_names=flat.edge_type_names,
+        type_layout=TypeLayout(flat.blocks),
+    )
+
+
+def _without_features(source: str, loaded: PygSet) -> RawGraph:
     items = loaded.graphs
     sizes = torch.tensor([item.num_nodes for item in items])
     batch = np.repeat(np.arange(len(items)), sizes.numpy())
     labels, level = _labels(source, loaded, sizes)
     edges, attr_names = _edges(source, items, sizes.cumsum(0) - sizes)
-    x, features_reason = _features(items, edges.ends, len(batch))
-
-    direction_reason = "dataset.directed says so"
-    if directed is None:
-        one_way = _one_way_share(edges, len(batch))
-        directed = one_way > _ONE_WAY_SHARE
-        direction_reason = f"{one_way:.1%} of the listed edges have no reverse"
-    splits = _splits(loaded, batch if level == "node" else None)
     node_type = _types(items, "node_type")
+    names = loaded.names
     return RawGraph(
         source=source,
-        x=x,
+        x=None,
         edges=edges,
         edge_attr_names=attr_names,
-        edge_type_names=_type_names(edges.type),
-        directed=directed,
-        labels=labels,
+        edge_type_names=names.edge_types or _type_names(edges.type),
+        directed=True,
+        labels=labels.called(names.classes) if names.classes else labels,
         level=level,
-        splits=[_without_overlap(source, split, overlap) for split in splits],
+        splits=_splits(loaded, batch if level == "node" else None),
         batch=batch,
+        node_ids=names.nodes or None,
         node_type=node_type,
         node_type_names=_type_names(node_type),
-        reasons={"direction": direction_reason, "features": features_reason + loaded.unused},
     )
+
+
+def _with_direction(raw: RawGraph, directed: bool | None) -> RawGraph:
+    """Between two types of node, the types tell an edge's ends apart without a direction."""
+    reason = "dataset.directed says so"
+    if directed is None:
+        edges, which = raw.edges, "listed edges"
+        if raw.type_layout.blocks and raw.node_type is not None:
+            source, target = raw.node_type[edges.ends]
+            edges, which = edges.take((source == target).nonzero().flatten()), "edges within a type"
+        one_way = _one_way_share(edges, raw.x.shape[0])
+        directed = one_way > _ONE_WAY_SHARE
+        reason = f"{one_way:.1%} of the {which} have no reverse"
+    return replace(raw, directed=directed, reasons={**raw.reasons, "direction": reason})
 
 
 def _labels(source: str, loaded: PygSet, sizes: Tensor) -> tuple[Labels, Level]:
@@ -104,11 +147,12 @@ def _labels(source: str, loaded: PygSet, sizes: Tensor) -> tuple[Labels, Level]:
         raise InputError(f"{source} has an infinite label.")
 
     names = ["y"] if values.shape[1] == 1 else [str(k) for k in range(values.shape[1])]
-    are_codes = not y.is_floating_point() or (values[values < 0] == -1).all()
+    are_integers = loaded.has_integer_labels or not y.is_floating_point()
+    are_codes = are_integers or (values[values < 0] == -1).all()
     labels = Labels(values, names, negatives="no class" if are_codes else "label")
     if loaded.task:
         return replace(labels, task=loaded.task, reason="the data set declares it"), level
-    if values.shape[1] == 1 and not y.is_floating_point():
+    if values.shape[1] == 1 and are_integers:
         return replace(labels, task="classification", reason="`y` holds integers"), level
     return labels, level
 
@@ -167,7 +211,7 @@ def _edges(source: str, items: Sequence[Data], first_nodes: Tensor) -> tuple[Edg
     # Signed weights cannot weigh a Laplacian, so they stay attributes.
     is_weight = weight is not None and weight.shape[1] == 1 and bool((weight >= 0).all())
     weight = columns.pop("edge_weight") if is_weight else None
-    attributes = {name: _encoded(each) for name, each in columns.items() if each is not None}
+    attributes = {name: encoded(each) for name, each in columns.items() if each is not None}
     names = [f"{name} {k}" for name, each in attributes.items() for k in range(each.shape[1])]
     attr = torch.cat(list(attributes.values()), dim=1) if names else None
     return Edges(ends, weight, attr, edge_type), names
@@ -203,7 +247,7 @@ def _features(items: Sequence[Data], ends: Tensor, num_nodes: int) -> tuple[Any,
         (rows, columns), values = to_edge_index(found["x"])
         return scipy.sparse.csr_array((values, (rows, columns)), found["x"].shape), "from `x`"
     if found:
-        x = torch.cat([_encoded(each) for each in found.values()], dim=1)
+        x = torch.cat([encoded(each) for each in found.values()], dim=1)
         if not x.isfinite().all():
             raise InputError("The data set has a feature that is missing or infinite.")
         if (x != x[0]).any():
@@ -223,11 +267,3 @@ def _joined(items: Sequence[Data], name: str) -> Tensor | None:
         return None
     joined = torch.cat(tensors) if len(tensors) > 1 else tensors[0]
     return joined if joined.dim() == 2 else joined.reshape(len(joined), -1)
-
-
-def _encoded(values: Tensor) -> Tensor:
-    """Floats, with an indicator for each value of a column of categories."""
-    whole = not values.is_floating_point() and values.shape[1] <= _CATEGORY_COLUMNS
-    if whole and values.min() >= 0 and 1 < values.max() < _CATEGORIES:
-        return torch.cat([one_hot(column.long()) for column in values.T], dim=1)
-    return values.float()

@@ -7,7 +7,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from inspect import Parameter, signature
 from pathlib import Path
 from typing import Any
@@ -16,9 +16,11 @@ import numpy as np
 import torch
 from filelock import FileLock
 from torch_geometric import datasets
-from torch_geometric.data import Data, Dataset
+from torch_geometric.data import Data, Dataset, HeteroData
 
+from sheafpinn.data.entities import read_entities
 from sheafpinn.data.graph import TaskName
+from sheafpinn.data.pyg_values import Names
 from sheafpinn.errors import InputError
 
 # Refused by name, before anything is downloaded.
@@ -40,6 +42,8 @@ class PygSet:
     parts: list[list[Data]]  # all graphs, or the set's own training, validation and test graphs
     task: TaskName | None  # if the set declares it
     unused: str  # a remark on data that only an option would read
+    names: Names = field(default_factory=Names)
+    has_integer_labels: bool = False  # even if `y` is stored as floats
 
     @property
     def graphs(self) -> list[Data]:
@@ -97,8 +101,8 @@ def _reader(name: str) -> type:
         close = [known[each] for each in difflib.get_close_matches(name.lower(), known)]
         hint = f" Did you mean {' or '.join(close)}?" if close else ""
         raise InputError(f"'{name}' is not a class of torch_geometric.datasets.{hint}")
-    if name in (*datasets.hetero_datasets, *datasets.hyper_datasets, *_TEMPORAL):
-        raise _not_homogeneous(name)
+    if name in (*datasets.hyper_datasets, *_TEMPORAL):
+        raise _unsupported(name)
     return getattr(datasets, name)
 
 
@@ -127,6 +131,8 @@ def _guarded(reader: Any, source: str, scratch: str) -> type:
 
 def _load(reader: type, source: str, arguments: Mapping[str, Any]) -> PygSet:
     try:
+        if issubclass(reader, datasets.Entities):
+            return _entities(reader, arguments)
         if issubclass(reader, datasets.TUDataset):
             dataset, unused = _whole_tu_set(reader, arguments)
         else:
@@ -143,8 +149,8 @@ def _load(reader: type, source: str, arguments: Mapping[str, Any]) -> PygSet:
         ) from error
     if not graphs:
         raise InputError(f"{source} holds no graph.")
-    if not isinstance(graphs[0], Data):
-        raise _not_homogeneous(source)
+    if not isinstance(graphs[0], Data | HeteroData):
+        raise _unsupported(source)
     return PygSet([graphs], _DECLARED_TASKS.get(str(getattr(dataset, "task", None))), unused)
 
 
@@ -170,19 +176,26 @@ def _whole_tu_set(reader: type, arguments: Mapping[str, Any]) -> tuple[Dataset, 
     return dataset, unused
 
 
+def _entities(reader: type, arguments: Mapping[str, Any]) -> PygSet:
+    """PyG's class only fetches the files."""
+    idle = dict.fromkeys(("process", "load"), lambda *_, **__: None)
+    fetched = type(reader.__name__, (reader,), idle)(**arguments)
+    graph, names = read_entities(Path(fetched.raw_dir), fetched.name)
+    return PygSet([[graph]], None, "", names, has_integer_labels=True)
+
+
 def _same(first: list[Data], second: list[Data]) -> bool:
-    return first is second or (
-        len(first) == len(second)
-        and all(a.edge_index.equal(b.edge_index) for a, b in zip(first, second, strict=True))
-    )
+    def is_twin(one: Data, other: Data) -> bool:
+        return isinstance(one, HeteroData) or one.edge_index.equal(other.edge_index)
+
+    return first is second or (len(first) == len(second) and all(map(is_twin, first, second)))
 
 
 def _cause(error: BaseException) -> str:
     return f"{type(error).__name__}: {str(error).strip()[:200]}".splitlines()[0].rstrip(": ")
 
 
-def _not_homogeneous(source: str) -> InputError:
+def _unsupported(source: str) -> InputError:
     return InputError(
-        f"{source} is heterogeneous, temporal or a hypergraph. Only sets with one kind of node "
-        "and fixed edges between pairs can be used."
+        f"{source} is temporal or a hypergraph. Edges must be fixed, and join two nodes each."
     )

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from sheafpinn.data.files.schema import Schema
 from sheafpinn.data.graph import Level, Metric, TaskName
+from sheafpinn.data.type_layout import TypeLayout
 from sheafpinn.operators.edges import Edges
 
 Mask = NDArray[np.bool_]
@@ -46,9 +47,15 @@ class Labels:
     place: Callable[[int], str] | None = None
 
     @classmethod
-    def of_classes(cls, classes: NDArray[np.integer]) -> "Labels":
+    def of_classes(cls, classes: NDArray[np.integer], names: Sequence[str] = ()) -> "Labels":
+        """Without `names`, the classes are called by their numbers."""
         values = classes.astype(np.float64)[:, None]
-        return cls(values, ["y"], "classification", "the data set's labels are classes")
+        labels = cls(values, ["y"], "classification", "the data set's labels are classes")
+        return labels.called(names) if names else labels
+
+    def called(self, class_names: Sequence[str]) -> "Labels":
+        """For values that are places in `class_names`."""
+        return replace(self, spelling=lambda row: class_names[int(self.values[row, 0])])
 
     @property
     def known(self) -> Mask:
@@ -97,6 +104,7 @@ class RawGraph:
     edge_attr_names: Sequence[str] = ()
     both_ways: Mask | None = None  # [E], the undirected edges of a directed graph
 
+    type_layout: TypeLayout = field(default_factory=TypeLayout)
     schema: Schema | None = None
     reasons: Mapping[str, str] = field(default_factory=dict)
 

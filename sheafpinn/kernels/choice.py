@@ -16,7 +16,7 @@ Kernel = Literal["fused", "triton", "torch"]
 _MODULES = {"fused": "cpu.primitives", "triton": "triton.checked", "torch": "reference"}
 
 
-def choose_kernel(device: torch.device, wanted: str | None = None) -> str:
+def choose_kernel(device: torch.device, wanted: Kernel | None = None) -> Kernel:
     """`wanted` if it can run on `device`. By default numba on a CPU and Triton on CUDA."""
     if wanted is None:
         if device.type == "cuda" and _has_triton():

@@ -4,7 +4,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, ClassVar, Literal
 
+import torch
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
 from sheafpinn.bounds import DropoutRate, NonNegativeInt, PositiveInt, checked
 from sheafpinn.errors import InputError
@@ -48,6 +50,10 @@ class Backbone(nn.Module):
         head: end with a linear classifier. Without it the last layer gives the logits.
         residual: add each layer's output to its input. Implies `head`.
         feed_forward: follow each layer with ReLU and a linear map. Implies `head`.
+        unit_rows: scale each node's state to length 1 after the activation.
+        readout: the head reads the `last` layer, or the `max` over all. That implies `head`.
+        recompute_above: on a graph with more nodes and edges than this, training keeps nothing
+            from inside a layer, and runs it again for the gradient. The result is the same.
     """
 
     layer_class: ClassVar[Callable[..., nn.Module] | None] = None
@@ -74,13 +80,18 @@ class Backbone(nn.Module):
         head: bool = False,
         residual: bool = False,
         feed_forward: bool = False,
+        unit_rows: bool = False,
+        readout: Literal["last", "max"] = "last",
+        recompute_above: NonNegativeInt | None = None,
         **layer_settings: Any,
     ) -> None:
         super().__init__()
         if not (make_layer := make_layer or type(self).layer_class):
             raise InputError(f"{type(self).__name__} needs a `layer_class` or a `make_layer`.")
         make_layer = partial(make_layer, **layer_settings)
-        head = head or residual or feed_forward or repeats > 1
+        head = head or residual or feed_forward or repeats > 1 or readout == "max"
+        self.unit_rows, self.readout = unit_rows, readout
+        self.recompute_above = recompute_above
         self.depth = num_layers * repeats
         self.dropout, self.node_dropout = dropout, node_dropout
         self.encoder_activation, self.residual = encoder_activation, residual
@@ -111,20 +122,27 @@ class Backbone(nn.Module):
         """x [n, in_channels] → logits [n, out_channels]. See `Topology` for the other arguments."""
         h = self.encode(x)
         graph = as_topology(edge_index, h, edge_weight, edge_attr, edge_type, self.directed)
+        largest = None  # of the layers' outputs so far, if the head reads it
         for step in range(self.depth):
             index = step % len(self.layers)
             z = self._activate(self.norms[step](h), step > 0 or self.encoder_activation)
+            if step > 0 and self.readout == "max":
+                largest = _maximum(largest, z)
             if self.training and self.node_dropout:
                 z = z * dropout(z.new_ones((z.shape[0], 1)), self.node_dropout, True)
             layer = self.layers[index]
             if accepts(layer, Topology):
-                z = layer(z, graph)
+                z = self._through(layer, z, graph, graph)
             else:
-                z = layer(z, graph.edge_index if edge_index is graph else edge_index)
+                z = self._through(
+                    layer, z, graph.edge_index if edge_index is graph else edge_index, graph
+                )
             if self.feed_forwards:
                 z = self.feed_forwards[index](self.activation(z))
             h = self.add_residual(layer, h, z) if self.residual else z
-        return h if self.head is None else self.head(self._activate(self.norms[-1](h)))
+        if self.head is None:
+            return h
+        return self.head(_maximum(largest, self._activate(self.norms[-1](h))))
 
     def encode(self, x: Tensor | SparseFeatures) -> Tensor:
         return self.encoder(x)
@@ -132,8 +150,26 @@ class Backbone(nn.Module):
     def add_residual(self, layer: nn.Module, h: Tensor, change: Tensor) -> Tensor:
         return h + change
 
+    def _through(self, layer: nn.Module, z: Tensor, edges: Any, graph: Topology) -> Tensor:
+        limit = self.recompute_above
+        is_large = limit is not None and graph.num_nodes + graph.num_edges > limit
+        if is_large and torch.is_grad_enabled():
+            return checkpoint(layer, z, edges, use_reentrant=False)
+        return layer(z, edges)
+
     def _activate(self, h: Tensor, active: bool = True) -> Tensor:
-        return dropout(self.activation(h) if active else h, self.dropout, self.training)
+        z = dropout(self.activation(h) if active else h, self.dropout, self.training)
+        return _unit_rows(z) if active and self.unit_rows else z
+
+
+def _unit_rows(z: Tensor) -> Tensor:
+    # Half the passes over z that `normalize` makes with its gradient.
+    return z * (z * z).sum(1, keepdim=True).clamp_min(1e-12).rsqrt()
+
+
+def _maximum(largest: Tensor | None, z: Tensor) -> Tensor:
+    # The gradient of `torch.maximum` is several times as slow on a CPU.
+    return z if largest is None else largest + torch.relu(z - largest)
 
 
 class EdgeAwareBackbone(Backbone):
@@ -147,8 +183,11 @@ class EdgeAwareBackbone(Backbone):
         edge_dim: NonNegativeInt | None = None,
         num_relations: NonNegativeInt | None = None,
         directed: bool = False,
+        num_node_types: NonNegativeInt | None = None,
         **settings: Any,
     ) -> None:
         settings |= {"edge_dim": edge_dim, "num_relations": num_relations, "directed": directed}
+        if num_node_types:
+            settings["num_node_types"] = num_node_types
         super().__init__(in_channels, out_channels, **settings)
         self.directed = directed

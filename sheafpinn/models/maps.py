@@ -33,21 +33,28 @@ class EdgeTerms(nn.Module):
     def reset_parameters(self) -> None:
         nn.init.normal_(self.weight, std=0.5)
 
+    def table(self) -> Tensor:
+        """Tᵢ + bᵢ, as [1 + types, ends, outputs]. The first row serves edges without a type."""
+        _, of_types, of_ends = self.weight.split(
+            [self.edge_dim, self.num_relations, int(self.directed)]
+        )
+        table = nn.functional.pad(of_types, (0, 0, 0, 0, 1, 0))
+        return table + of_ends if self.directed else table
+
+    def look_up(self, table: Tensor, graph: Topology) -> Tensor:
+        """Each edge's row of a table like that."""
+        if not self.num_relations:
+            return table.expand(graph.num_edges, *table.shape[1:])
+        types = graph.types_below(self.num_relations)
+        return table.index_select(0, graph.derived("type + 1", lambda: types + 1))
+
     def forward(self, graph: Topology) -> Tensor:
-        if not self.edge_dim and not self.num_relations:
-            return self.weight
-        sizes = [self.edge_dim, self.num_relations, int(self.directed)]
-        of_attributes, of_types, of_ends = self.weight.flatten(1).split(sizes)
-        terms: Any = of_ends if self.directed else 0
-        if self.num_relations:
-            # The first row serves edges without a type.
-            table = nn.functional.pad(of_types, (0, 0, 1, 0)) + terms
-            types = graph.types_below(self.num_relations)
-            terms = table.index_select(0, graph.derived("type + 1", lambda: types + 1))
-        if self.edge_dim:
-            attributes = graph.attributes(self.edge_dim).to(of_attributes.dtype)
-            terms = attributes @ of_attributes + terms
-        return terms.unflatten(1, self.weight.shape[1:])
+        terms = self.look_up(self.table(), graph)
+        if not self.edge_dim:
+            return terms
+        attributes = graph.attributes(self.edge_dim).to(terms.dtype)
+        of_attributes = attributes @ self.weight[: self.edge_dim].flatten(1)
+        return terms + of_attributes.unflatten(1, self.weight.shape[1:])
 
 
 class Maps(nn.Module):
@@ -103,6 +110,10 @@ class Maps(nn.Module):
         return nn.functional.linear(h, self.weight, self.bias).unflatten(1, (2, -1))
 
     def forward(self, h: Tensor, graph: Topology) -> Tensor:
+        if not h.shape[1] and self.edges is not None and not self.edges.edge_dim:
+            # All edges of a type have the same maps, which are worked out once.
+            z = widened(self.node_terms(h.new_zeros((1, 0)))).sum(1) + self.edges.table()
+            return self.edges.look_up(self.restrict(z.expand(-1, 2, -1)), graph)
         z = spread(graph.incidence, widened(self.node_terms(h)), None)
         return self.restrict(z if self.edges is None else z + self.edges(graph))
 
@@ -216,7 +227,7 @@ LEARNED_MAPS: dict[str, type[Maps]] = {
 
 
 def find_family(maps: str | type[nn.Module]) -> type[nn.Module] | None:
-    """By name or import path. `identity` has nothing to learn, and gives None."""
+    """By name or import path. `identity` and `roles` have fixed maps, and give None."""
     if not isinstance(maps, str):
         return maps
     if "." not in maps:

@@ -1,96 +1,95 @@
-"""The baselines that see direction and type: a weight matrix for each relation."""
+"""The baselines that see direction and type: a weight matrix for each role."""
+
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
+from sheafpinn.bounds import NonNegativeInt, checked
 from sheafpinn.kernels.ops.product import product
 from sheafpinn.kernels.pattern import Pattern
 from sheafpinn.kernels.reference import inverse_roots
 from sheafpinn.models.backbone import EdgeAwareBackbone
-from sheafpinn.models.protocol import takes
-from sheafpinn.operators.sheaf_laplacian import widened
+from sheafpinn.models.protocol import reset_children, takes
+from sheafpinn.operators.roles import Listen, Relations, RoleGraph, Selection
+from sheafpinn.operators.sheaf_laplacian import wide_dtype
 from sheafpinn.operators.topology import Topology, as_topology
 
 
-class RgcnLayer(nn.Module):
-    """x·W + b + Σᵣ (the mean over neighbours by relation r)·Wᵣ (Schlichtkrull et al. 2018).
+class _Messages(NamedTuple):
+    roles: RoleGraph
+    senders: Selection
+    adjacency: Pattern  # [num_nodes, num_axes]: from the axis that sends to the node that hears
+    values: Tensor
 
-    Each type is a relation. So is each column of `edge_attr`, whose value scales the message. With
-    direction, each has an inverse too.
-    """
+
+class _RelationalLayer(nn.Module):
+    """x·W + b + Σ scale·x_sender·W_role, over both ends of every edge as senders."""
+
+    listen: Listen = "both"
 
     def __init__(
-        self,
-        in_channels: int,
-        out_channels: int,
-        edge_dim: int | None = None,
-        directed: bool = False,
-        num_relations: int | None = None,
+        self, in_channels: int, out_channels: int, kinds: Relations, bases: int, root: bool
     ) -> None:
         super().__init__()
-        self.edge_dim, self.num_relations = edge_dim or 0, num_relations or 0
-        self.directed = directed
-        self.forward_count = max(1, self.edge_dim + self.num_relations)
-        self.count = self.forward_count * (2 if directed else 1)
-        self.relations = nn.Linear(in_channels, self.count * out_channels, bias=False)
-        self.root = nn.Linear(in_channels, out_channels)
+        self.kinds, self.out_channels = kinds, out_channels
+        count = bases or kinds.num_roles
+        self.relations = nn.Linear(in_channels, count * out_channels, bias=False)
+        self.mixtures = nn.Linear(bases, kinds.num_roles, bias=False) if bases else None
+        self.root = nn.Linear(in_channels, out_channels) if root else None
+        self.bias = None if root else nn.Parameter(torch.zeros(out_channels))
+
+    def reset_parameters(self) -> None:
+        reset_children(self)
+        if self.bias is not None:
+            nn.init.zeros_(self.bias)
+
+    def matrices(self) -> Tensor:
+        """[roles, in, out]."""
+        matrices = self.relations.weight.unflatten(0, (-1, self.out_channels))
+        if self.mixtures is not None:
+            matrices = torch.tensordot(self.mixtures.weight, matrices, dims=1)
+        return matrices.mT
+
+    def scale(self, receiver: Tensor, sender: Tensor) -> Tensor:
+        """A message's factor, from the inverse roots of its two ends' degrees in their roles."""
+        raise NotImplementedError
 
     @takes(Topology)
     def forward(self, x: Tensor, edge_index: Tensor | Topology) -> Tensor:
-        graph = as_topology(edge_index, x, directed=self.directed)
-        sent = widened(self.relations(x)).view(-1, 1, self.root.out_features)
-        key = type(self).__name__, self.edge_dim, self.num_relations, self.directed, sent.dtype
-        pattern, values = graph.derived(key, lambda: self._adjacency(graph, sent.dtype))
-        return self.root(x) + product(pattern, values, sent, False, False).squeeze(1).to(x.dtype)
+        graph, dtype = as_topology(edge_index, x, directed=self.kinds.directed), wide_dtype(x)
+        key = type(self).__name__, self.kinds, self.listen, dtype
+        messages = graph.derived(key, lambda: self._messages(graph, dtype))
+        sent = messages.roles.mapped(messages.senders.to_axes(x), self.matrices())
+        heard = product(messages.adjacency, messages.values, sent, False, False)
+        own = self.root(x) if self.root else self.bias
+        assert own is not None
+        return own + heard.squeeze(1).to(x.dtype)
 
-    def _adjacency(self, graph: Topology, dtype: torch.dtype) -> tuple[Pattern, Tensor]:
-        """[n, n·relations]: column (u, r) of row v holds what u sends to v by relation r."""
-        edge, relation, factor = self._memberships(graph, dtype)
-        weight = torch.ones_like(factor) if graph.edge_weight is None else graph.edge_weight[edge]
-        # Each edge sends a message along itself, and then one back.
-        source, target = graph.edges[:, edge]
-        inverse = relation + self.forward_count if self.directed else relation
-        relations = torch.cat([relation, inverse])
-        receivers, senders = torch.cat([target, source]), torch.cat([source, target])
-        weights, factors = weight.to(dtype).repeat(2), factor.repeat(2)
-
-        slots = receivers * self.count + relations
-        degrees = weights.new_zeros(graph.num_nodes * self.count).index_add(0, slots, weights)
-        at_receiver = inverse_roots(degrees)[slots]
-        at_sender = at_receiver.roll(len(edge))
-        values = weights * factors * self.scale(at_receiver, at_sender)
-
-        rows, order = receivers.sort(stable=True)
-        columns = senders * self.count + relations
-        pattern = Pattern.of(rows, columns[order], (graph.num_nodes, len(degrees)), graph.kernel)
-        return pattern, values[order, None]
-
-    def _memberships(self, graph: Topology, dtype: torch.dtype) -> tuple[Tensor, Tensor, Tensor]:
-        """Each edge that is in a relation, that relation, and the factor of its message."""
-        every_edge = torch.arange(graph.num_edges, device=graph.device)
-        ones = torch.ones(graph.num_edges, dtype=dtype, device=graph.device)
-        if not self.edge_dim and not self.num_relations:
-            return every_edge, torch.zeros_like(every_edge), ones
-        found = []
-        if self.edge_dim:
-            attributes = graph.attributes(self.edge_dim).to(dtype)
-            edge, column = attributes.nonzero().T
-            found.append((edge, column, attributes[edge, column]))
-        if self.num_relations:
-            types = graph.types_below(self.num_relations)
-            edge = every_edge[types >= 0]
-            found.append((edge, self.edge_dim + types[edge], ones[edge]))
-        edges, relations, factors = (torch.cat(parts) for parts in zip(*found, strict=True))
-        return edges, relations, factors
-
-    def scale(self, receiver: Tensor, sender: Tensor) -> Tensor:
-        """A message's factor, from the inverse roots of its two ends' degrees in its relation."""
-        return receiver * receiver
+    def _messages(self, graph: Topology, dtype: torch.dtype) -> _Messages:
+        roles = RoleGraph(graph, self.kinds, dtype)
+        # Row i of these is for the messages that each link's end i sends.
+        at_sender = inverse_roots(roles.degrees(roles.weights))[roles.links]
+        values = roles.weights * roles.factors * self.scale(at_sender.flip(0), at_sender)
+        ends = {"both": [0, 1], "sources": [0], "targets": [1]}[self.listen]
+        receivers, order = roles.link_nodes.flip(0)[ends].flatten().sort(stable=True)
+        sending_axes = roles.links[ends].flatten()[order]
+        shape = graph.num_nodes, roles.num_axes
+        adjacency = Pattern.of(receivers, sending_axes, shape, graph.kernel)
+        speaks, _ = roles.speakers_and_listeners(self.listen)
+        senders = roles.selection(speaks, values.new_ones(len(speaks)))
+        return _Messages(roles, senders, adjacency, values[ends].flatten()[order, None])
 
 
-class DirGnnLayer(RgcnLayer):
-    """x·W + b + ½·Â·x·W₁ + ½·Âᵀ·x·W₂, with Â = D_in^(−1/2)·A·D_out^(−1/2) (Rossi et al. 2023)."""
+class RgcnLayer(_RelationalLayer):
+    """x·W + b + Σᵣ (the mean over neighbours by relation r)·Wᵣ (Schlichtkrull et al. 2018).
 
+    Each type is a relation. So is each column of `edge_attr`, whose value scales the message. With
+    direction, or between two types of node, each has an inverse too. With `bases`, every Wᵣ is a
+    learned mixture of that many matrices.
+    """
+
+    @checked
     def __init__(
         self,
         in_channels: int,
@@ -98,11 +97,41 @@ class DirGnnLayer(RgcnLayer):
         edge_dim: int | None = None,
         directed: bool = False,
         num_relations: int | None = None,
+        num_node_types: int | None = None,
+        bases: NonNegativeInt = 0,
     ) -> None:
-        super().__init__(in_channels, out_channels, directed=directed)
+        kinds = Relations(edge_dim or 0, num_relations or 0, directed, bool(num_node_types))
+        super().__init__(in_channels, out_channels, kinds, bases, root=True)
 
     def scale(self, receiver: Tensor, sender: Tensor) -> Tensor:
-        return receiver * sender / self.count
+        return receiver * receiver
+
+
+class DirGnnLayer(_RelationalLayer):
+    """x·W + b + ½·Â·x·W₁ + ½·Âᵀ·x·W₂, with Â = D_in^(−1/2)·A·D_out^(−1/2) (Rossi et al. 2023).
+
+    `listen=targets` or `sources` keeps one of the two terms, whole. `root=false` drops x·W.
+    """
+
+    @checked
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        edge_dim: int | None = None,
+        directed: bool = False,
+        num_relations: int | None = None,
+        num_node_types: int | None = None,
+        listen: Listen = "both",
+        root: bool = True,
+    ) -> None:
+        kinds = Relations(directed=directed, by_node_type=bool(num_node_types))
+        super().__init__(in_channels, out_channels, kinds, 0, root)
+        self.listen = listen if directed else "both"
+
+    def scale(self, receiver: Tensor, sender: Tensor) -> Tensor:
+        terms = self.kinds.num_roles if self.listen == "both" else 1
+        return receiver * sender / terms
 
 
 class Rgcn(EdgeAwareBackbone):

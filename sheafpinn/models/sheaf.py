@@ -24,13 +24,15 @@ from sheafpinn.models.lazy import LazyWidth
 from sheafpinn.models.maps import build_maps, find_family
 from sheafpinn.models.narrowing import Narrowing, mean_of_stalks, stalk_lanes
 from sheafpinn.models.protocol import reset_children, takes
+from sheafpinn.models.roles import DegreeNorm, RoleMaps, RoleSettings
 from sheafpinn.models.series import side_by_side, summed
 from sheafpinn.models.topology import graph_laplacian
+from sheafpinn.operators.roles import Listen, Relations
 from sheafpinn.operators.sheaf_laplacian import SheafLaplacian
 from sheafpinn.operators.topology import Topology, as_topology
 from sheafpinn.solvers.base import Solver
 
-MapFamily = Literal["identity", "diagonal", "orthogonal", "general", "transport"]
+MapFamily = Literal["identity", "diagonal", "orthogonal", "general", "transport", "roles"]
 ImportPath = Annotated[str, StringConstraints(pattern=r"^\w+(\.\w+)+$")]
 
 
@@ -59,6 +61,18 @@ class SheafConv(LazyWidth):
         maps_see_nodes: if not, the maps depend on the kind of edge alone.
         edge_dim, num_relations, directed: the maps also see this many edge attributes, this many
             types of edge, and which end is which.
+
+    With `maps="roles"` a stalk has an axis for each type and end of its node's edges. The layer
+    sends h·W_role into each, filters, sums a node's axes and adds skip·h·W. It reads no edge
+    attributes, and has no use for `stalk_dim`, `mix` or `lift`. These are its own:
+
+    Args:
+        num_node_types: if given, node types tell the two ends of an undirected edge apart.
+        listen: a node hears `both` ends, the `targets` of its edges, or the `sources` of those
+            that reach it.
+        role_spread: W_role = I + role_spread·Δ_role, for few labels. By default W_role is free.
+        degree_norm: one step weighs an edge by the degrees of its two axes to the power −1/2
+            (`symmetric`) or −1/4 (`quarter`), or takes the `mean` over the listener's edges.
     """
 
     maps: Any
@@ -89,11 +103,19 @@ class SheafConv(LazyWidth):
         edge_dim: NonNegativeInt | None = None,
         num_relations: NonNegativeInt | None = None,
         directed: bool = False,
+        num_node_types: NonNegativeInt | None = None,
+        listen: Listen = "both",
+        role_spread: NonNegativeFloat | None = None,
+        degree_norm: DegreeNorm = "symmetric",
     ) -> None:
         super().__init__()
         self.family, self.maps_settings = find_family(maps), maps_settings or {}
         if self.maps_settings and self.family is None:
-            raise InputError("Identity maps have no settings. Drop maps_settings.")
+            raise InputError(f"maps={maps} takes no maps_settings.")
+        self.roles = None
+        if maps == "roles":
+            relations = Relations(0, num_relations or 0, directed, bool(num_node_types), True)
+            self.roles = RoleSettings(relations, listen, role_spread, degree_norm, self_loops)
         self.out_channels = out_channels
         self.stalk_dim = stalk_dim if self.family else 1
         self.afm, self.skip, self.mix, self.lift_channels = afm, skip, mix, lift
@@ -109,6 +131,9 @@ class SheafConv(LazyWidth):
         self.start(in_channels)
 
     def build(self, in_channels: int) -> dict[str, nn.Module | None]:
+        if self.roles:
+            root = nn.Linear(in_channels, self.out_channels, bias=False) if self.skip else None
+            return {"maps": RoleMaps(in_channels, self.out_channels, self.roles), "linear": root}
         maps = self._build_maps(in_channels if self.maps_see_nodes else 0)
         output_stalks = self.stalk_dim * self.out_channels
         self.projects = self.mix == "project" and output_stalks < in_channels
@@ -133,6 +158,8 @@ class SheafConv(LazyWidth):
         return build_maps(self.family, channels, self.stalk_dim, edges, self.maps_settings)
 
     def saved_width(self, state: dict[str, Tensor], prefix: str) -> int:
+        if self.roles:
+            return state[f"{prefix}maps.weight"].shape[1]
         if f"{prefix}lift.weight" in state:
             return state[f"{prefix}lift.weight"].shape[1]
         blocks = self.num_branches + int(self.reads_input)
@@ -144,13 +171,16 @@ class SheafConv(LazyWidth):
 
     def restrictions(self, h: Tensor, graph: Topology) -> Tensor:
         """The maps of `graph.edges`: [E, 2, d, d], or [E, 2, d] if diagonal."""
-        if self.maps is None:
+        if self.maps is None or self.roles:
             return h.new_ones((graph.num_edges, 2, 1))
         seen = h.detach() if self.detach_maps and self.training else h
         return self.maps(seen if self.maps_see_nodes else seen.detach()[:, :0], graph)
 
     def laplacian(self, h: Tensor, edge_index: Tensor | Topology) -> SheafLaplacian:
+        """With roles, it acts on the axes of all nodes, as [num_axes, 1, channels]."""
         graph = as_topology(edge_index, h, directed=self.directed)
+        if self.roles:
+            return self.maps.sheaf(graph, h).laplacian
         if self.maps is None:
             return graph_laplacian(graph, h, self.self_loops)
         maps = self.restrictions(h, graph)
@@ -180,6 +210,8 @@ class SheafConv(LazyWidth):
             raise InputError("To read edge_type, build the layer with num_relations=ITS_COUNT.")
         x = x if x.layout == torch.strided else x.to_dense()
         graph = as_topology(edge_index, x, edge_weight, edge_attr, edge_type, self.directed)
+        if self.roles:
+            return self._filter_roles(x, graph)
         operator = self.laplacian(x, graph)
         if self.projects:
             return self._project_then_filter(operator, x)
@@ -192,6 +224,13 @@ class SheafConv(LazyWidth):
         if self.reads_input:
             out = torch.addmm(out, x, blocks[-1].T, alpha=self.skip)
         return out
+
+    def _filter_roles(self, x: Tensor, graph: Topology) -> Tensor:
+        """Σ over a node's axes of the filtered x·W_role, plus skip·x·W."""
+        sheaf = self.maps.sheaf(graph, x)
+        filtered = self._sum_of_branches(sheaf.laplacian, self.maps.send(x, sheaf), skip=0.0)
+        out = self.maps.collect(filtered, sheaf).to(x.dtype)
+        return torch.addmm(out, x, self.linear.weight.T, alpha=self.skip) if self.skip else out
 
     def _filter_then_map(
         self, operator: SheafLaplacian, signal: Tensor, blocks: Sequence[Tensor], dtype: torch.dtype
@@ -224,13 +263,13 @@ class SheafConv(LazyWidth):
             weight = pad(weight.view(d, channels, -1), (0, 0, 0, padding)).flatten(0, 1)
             bias = pad(bias.view(d, channels), (0, padding)).flatten()
         signal = nn.functional.linear(x, weight, bias)
-        filtered = self._sum_of_branches(operator, signal.unflatten(1, (d, -1)))
+        filtered = self._sum_of_branches(operator, signal.unflatten(1, (d, -1)), self.skip)
         return mean_of_stalks(filtered, channels, operator.kernel).to(signal.dtype)
 
     def _branches(self, operator: SheafLaplacian, signals: list[Tensor]) -> list[Tensor]:
         """What the linear map reads. `signals` [n, d, channels]: one for all, or one each."""
         if self.mix != "concat":
-            return [self._sum_of_branches(operator, signals[0])]
+            return [self._sum_of_branches(operator, signals[0], self.skip)]
         if len(signals) == 2:
             assert self.mixer is not None
             weights = self.afm * self.mixer()[:, None]
@@ -249,16 +288,16 @@ class SheafConv(LazyWidth):
             branches += operator.chebyshev_series(u, side_by_side(series)).unbind()
         return branches
 
-    def _sum_of_branches(self, operator: SheafLaplacian, u: Tensor) -> Tensor:
+    def _sum_of_branches(self, operator: SheafLaplacian, u: Tensor, skip: float) -> Tensor:
         """exp(−tL)u + afm·Σ α_q·T_q(L̃)u + skip·u, of which the polynomials make one series."""
         alpha = None if self.mixer is None else self.mixer()
         if self.diffusion.is_polynomial:
             heat = self.diffusion(operator, u, as_series=True)
-            return operator.chebyshev_series(u, summed(heat, self.afm, alpha, self.skip)).squeeze(0)
+            return operator.chebyshev_series(u, summed(heat, self.afm, alpha, skip)).squeeze(0)
         diffused = self.diffusion(operator, u)
         if alpha is None:
-            return torch.add(diffused, u, alpha=self.skip) if self.skip else diffused
-        rest = summed(alpha.new_zeros(len(alpha)), self.afm, alpha, self.skip)
+            return torch.add(diffused, u, alpha=skip) if skip else diffused
+        rest = summed(alpha.new_zeros(len(alpha)), self.afm, alpha, skip)
         return diffused + operator.chebyshev_series(u, rest).squeeze(0)
 
 

@@ -112,6 +112,12 @@ class Topology:
             )
         return self.edge_type
 
+    def node_types(self) -> Tensor:
+        """`node_type`, for a layer that tells an edge's ends apart by it."""
+        if self.node_type is None:
+            raise InputError("With num_node_types, the layer needs Topology(…, node_type=…).")
+        return self.node_type
+
     def attributes(self, edge_dim: int) -> Tensor:
         """`edge_attr`, for a layer that has weights for this many columns."""
         if self.edge_attr is None or self.edge_attr.shape[1] != edge_dim:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from torch import Tensor
 
@@ -13,11 +14,16 @@ from sheafpinn.training.task import TASKS
 
 
 def prediction_table(outputs: Tensor, graph: Graph, saved: Checkpoint) -> pd.DataFrame:
-    """The column `node` or `graph`, then those of the model's task."""
+    """The column `node` or `graph`, then those of the model's task, and any `node_type`."""
     ids = range(len(outputs)) if graph.row_ids is None else list(graph.row_ids)
     outputs = outputs.detach().cpu().double()
     columns = TASKS[saved.task].columns(outputs, saved.class_names, saved.units)
-    return pd.DataFrame({graph.level: ids, **columns})
+    if graph.type_layout.blocks and graph.node_type is not None:
+        # −1, for no type, takes the last name.
+        names = np.array([*graph.node_type_names, ""], dtype=object)
+        columns["node_type"] = names[graph.node_type.numpy()]
+    table = pd.DataFrame({graph.level: ids, **columns})
+    return table.iloc[graph.predicted_rows.numpy()].reset_index(drop=True)
 
 
 def write_predictions(path: Path, outputs: Tensor, graph: Graph, saved: Checkpoint) -> None:

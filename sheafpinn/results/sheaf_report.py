@@ -1,5 +1,6 @@
 """Measures of what a model's sheaves have learned."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,7 @@ from torch import Tensor, nn
 
 from sheafpinn.data.graph import Graph
 from sheafpinn.errors import InputError
+from sheafpinn.models.roles import RoleMaps
 from sheafpinn.models.topology import graph_laplacian
 from sheafpinn.operators.sheaf_laplacian import SheafLaplacian
 from sheafpinn.operators.topology import Topology
@@ -28,8 +30,10 @@ class Sheaf:
 
     operator: SheafLaplacian
     plain: SheafLaplacian  # of the same graph, with identity maps
-    signal: Tensor  # the layer's input, [n, d, channels]
-    maps: Tensor  # [E, 2, d, d]
+    signal: Tensor  # the layer's input, as `operator` takes it
+    on_nodes: Callable[[Tensor], Tensor]  # from such a signal to [n, channels]
+    # For each edge: its maps' `distance` from I, and the `agreement` of its two ends.
+    edges: pd.DataFrame
 
     def energies(self) -> pd.DataFrame:
         """⟨u, Lu⟩/⟨u, u⟩ along u = exp(−tL)·signal, under the sheaf's L and under the graph's."""
@@ -37,23 +41,41 @@ class Sheaf:
         for time, step in zip(TIMES, np.diff(TIMES, prepend=0), strict=True):
             u = solver(self.operator, u, float(step)).value
             u = u / u.norm().clamp_min(1e-30)
-            flat = u.flatten(1)[:, None]
-            pairs = {"sheaf": (u, self.operator), "graph": (flat, self.plain)}
-            rows.append(
-                {"t": time} | {k: float((x * (L @ x)).sum()) for k, (x, L) in pairs.items()}
-            )
+            own, plain = _energy(u, self.operator), _energy(self.on_nodes(u)[:, None], self.plain)
+            rows.append({"t": time, "sheaf": own, "graph": plain})
         return pd.DataFrame(rows)
 
-    def edges(self) -> pd.DataFrame:
-        """For each edge, its maps' distance from I and the agreement of its two ends.
 
-        Agreement is the cosine between the two maps: 1 passes a signal as it is, −1 flips its sign.
-        """
-        d = self.maps.shape[-1]
-        identity = torch.eye(d, device=self.maps.device)
-        distance = torch.linalg.matrix_norm(self.maps - identity).mean(1) / d**0.5
-        agreement = torch.cosine_similarity(self.maps[:, 0].flatten(1), self.maps[:, 1].flatten(1))
-        return pd.DataFrame({"distance": distance.cpu(), "agreement": agreement.cpu()})
+def _energy(u: Tensor, operator: SheafLaplacian) -> float:
+    return float((u * (operator @ u)).sum() / u.square().sum().clamp_min(1e-30))
+
+
+def _of_learned_maps(layer: Any, h: Tensor, topology: Topology, plain: SheafLaplacian) -> Sheaf:
+    operator, maps = layer.laplacian(h, topology), layer.restrictions(h, topology)
+    d = operator.stalk_dim
+    signal = nn.functional.pad(h, (0, -h.shape[1] % d)).unflatten(1, (d, -1))
+    edges = _measures(maps if maps.dim() == 4 else maps.diag_embed())
+    return Sheaf(operator, plain, signal, lambda u: u.flatten(1), edges)
+
+
+def _of_roles(maps: RoleMaps, h: Tensor, topology: Topology, plain: SheafLaplacian) -> Sheaf:
+    """The maps themselves are fixed, so each end is measured by the matrix of its role."""
+    sheaf = maps.sheaf(topology, h)
+    roles_by_edge = sheaf.graph.link_roles[:, sheaf.graph.link_edges.argsort()]
+    pairs, pair_of_edge = roles_by_edge.T.unique(dim=0, return_inverse=True)
+    edges = _measures(maps.matrices()[pairs]).iloc[pair_of_edge.tolist()].reset_index(drop=True)
+    return Sheaf(sheaf.laplacian, plain, maps.send(h, sheaf), sheaf.outlet.to_nodes, edges)
+
+
+def _measures(maps: Tensor) -> pd.DataFrame:
+    """Of maps [E, 2, rows, columns].
+
+    Agreement is the cosine between the two maps: 1 passes a signal as it is, −1 flips its sign.
+    """
+    identity = torch.eye(*maps.shape[2:], device=maps.device)
+    distance = torch.linalg.matrix_norm(maps - identity).mean(1) / identity.norm()
+    agreement = torch.cosine_similarity(maps[:, 0].flatten(1), maps[:, 1].flatten(1))
+    return pd.DataFrame({"distance": distance.cpu(), "agreement": agreement.cpu()})
 
 
 @torch.no_grad()
@@ -62,13 +84,12 @@ def learned_sheaves(model: nn.Module, inputs: tuple[Any, ...], topology: Topolog
     sheaves = []
 
     def visit(layer: Any, arguments: Any) -> None:
-        h, operator = arguments[0], layer.laplacian(arguments[0], topology)
-        d, plain = operator.stalk_dim, graph_laplacian(topology, h, layer.self_loops)
-        maps = layer.restrictions(h, topology)
-        signal = nn.functional.pad(h, (0, -h.shape[1] % d)).unflatten(1, (d, -1))
-        sheaves.append(
-            Sheaf(operator, plain, signal, maps if maps.dim() == 4 else maps.diag_embed())
-        )
+        h = arguments[0]
+        plain = graph_laplacian(topology, h, layer.self_loops)
+        if isinstance(layer.maps, RoleMaps):
+            sheaves.append(_of_roles(layer.maps, h, topology, plain))
+        else:
+            sheaves.append(_of_learned_maps(layer, h, topology, plain))
 
     layers = [layer for layer in model.modules() if hasattr(layer, "restrictions")]
     if not layers or not topology.num_edges:

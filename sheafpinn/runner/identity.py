@@ -20,9 +20,12 @@ _PRESENTING_FOLDERS = {"experiments", "results"}
 
 def group_id(settings: RunSettings, graph: Graph, workspace: Workspace) -> str:
     """Equal for runs that differ in seed and split alone. The data's hash stands for its paths."""
-    shared = settings.to_dict(with_paths=False) | {"seed": None, "split": None}
+    shared = [
+        network.to_dict(with_paths=False) | {"seed": None, "split": None}
+        for network in settings.networks
+    ]
     versions = package_versions() | {"python": None}
-    return fingerprint([shared, graph.data_hash, workspace.path, versions, code_hashes(settings)])
+    return fingerprint([*shared, graph.data_hash, workspace.path, versions, code_hashes(settings)])
 
 
 def run_id(group: str, settings: RunSettings) -> str:

@@ -23,17 +23,19 @@ from sheafpinn.results.records import Record
 from sheafpinn.runner import identity
 from sheafpinn.runner.config.request import RunRequest
 from sheafpinn.runner.config.settings import RunSettings
+from sheafpinn.runner.contest import Contest, hold_contests
 from sheafpinn.runner.logs import captured_log, progress
 from sheafpinn.runner.model_graph import as_model_reads
 from sheafpinn.runner.painters import Painters
 from sheafpinn.runner.saved_model import make_checkpoint
-from sheafpinn.runner.together import new_training, train_together
+from sheafpinn.runner.together import new_training
 from sheafpinn.runner.trackers import tracking
 from sheafpinn.runner.workspace import Workspace
 from sheafpinn.training import checkpoint
 from sheafpinn.training.fit import Fit, Training
 from sheafpinn.training.levels import LEVELS
 from sheafpinn.training.metrics import DiffusionReport, measure_diffusion
+from sheafpinn.training.progress import Epoch
 from sheafpinn.training.single_column import best_column
 
 log = logging.getLogger(__name__)
@@ -110,16 +112,15 @@ def _draw_here(titles: dict[Path, str]) -> None:
 
 def _train_group(jobs: list["_Job"]) -> list[Record | Exception]:
     with captured_log() as messages:
-        outcomes = train_together([job.new_training for job in jobs])
+        contests = [Contest(job.settings.networks, job.new_training) for job in jobs]
+        hold_contests(contests)
     results: list[Record | Exception] = []
-    for job, each in zip(jobs, outcomes, strict=True):
+    for job, contest in zip(jobs, contests, strict=True):
         job.messages += messages.getvalue()
         job.fields["side_by_side"] = len(jobs)
         try:
             with job.exit:
-                if isinstance(each, Exception):
-                    raise each
-                record = job.write(*each)
+                record = job.write(contest)
             results.append(record)
         except Exception as error:
             results.append(error)
@@ -138,10 +139,11 @@ class _Job:
             log.info("%s: already finished, skipped (force=true repeats it)", self.settings.title)
         return done
 
-    def new_training(self) -> Training:
-        training = new_training(self.settings, self.graph, self.workspace)
-        training.on_epoch = self.on_epoch
-        if keys := self.settings.overruled():
+    def new_training(self, settings: RunSettings) -> Training:
+        training = new_training(settings, self.graph, self.workspace)
+        if not self.settings.alternatives:
+            training.on_epoch = self.on_epoch
+        if keys := settings.overruled():
             log.info("Your config sets %s, so the preset does not", ", ".join(keys))
         network = LEVELS[self.graph.level].network_of(training.model)
         if unseen := training.task.inputs.unseen_by(network):
@@ -160,8 +162,14 @@ class _Job:
         self.folder, self.final = self.exit.enter_context(place)
         return self.exit
 
-    def write(self, training: Training, result: Fit | Exception) -> Record:
+    def write(self, contest: Contest) -> Record:
+        if isinstance(contest.outcome, Exception):
+            raise contest.outcome
+        training, result = contest.outcome
+        self.settings = contest.winner
         fields, folder = self.fields, self.folder
+        fields["settings"] = self.settings.to_dict(with_paths=False)
+        fields["candidate"] = self.settings.candidate
         with captured_log() as messages:
             config = self.settings.to_dict() | {"device": str(self.workspace.device)}
             (folder / "config.yaml").write_text(yaml.safe_dump(config, sort_keys=False), "utf-8")
@@ -169,6 +177,9 @@ class _Job:
                 if isinstance(result, Exception):
                     raise result
                 fields |= self._write_results(training, result)
+                if len(contest.entrants) > 1:
+                    fields |= {"candidates": contest.scores, "train_seconds": contest.seconds}
+                    self._track(result.history)
             except Exception as error:
                 fields |= {"status": "failed", **describe_failure(error)}
             fields["finished"] = datetime.now(UTC).isoformat()
@@ -177,6 +188,12 @@ class _Job:
             (folder / "train.log").write_text(text, encoding="utf-8")
             Record(folder, fields).save()
         return Record(self.final, fields)
+
+    def _track(self, history: Sequence[Epoch]) -> None:
+        """Of several networks, a tracker gets the epochs of the one that is kept."""
+        if self.on_epoch:
+            for epoch in history:
+                self.on_epoch(epoch)
 
     def _write_results(self, training: Training, result: Fit) -> dict[str, Any]:
         model, task = training.model, training.task
@@ -221,6 +238,12 @@ def outcome(fields: dict[str, Any]) -> str:
         f"{fields['metric']} {shown(fields['val_score'])} validation, {test} test, at epoch "
         f"{fields['best_epoch']} of {fields['epochs']}, {fields['train_seconds']:.1f} s"
     )
+    if scores := fields.get("candidates"):
+        each = (
+            f"{name} {'failed' if score is None else shown(score)}"
+            for name, score in scores.items()
+        )
+        text += f"\n  kept the network '{fields['candidate']}'; on validation: {', '.join(each)}"
     column = fields.get("best_column")
     if column and column["is_close"]:
         text += (

@@ -42,6 +42,8 @@ def model_sizes(graph: Graph, model: Component) -> dict[str, Any]:
     }
     if graph.edge_type is not None and _takes_types(model):
         sizes["num_relations"] = graph.num_relations
+    if graph.type_layout.blocks:
+        sizes["num_node_types"] = len(graph.node_type_names)
     if graph.level == "graph":
         sizes["graph_size"] = graph.num_nodes / graph.num_rows
     return sizes

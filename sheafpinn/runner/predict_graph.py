@@ -19,8 +19,8 @@ _FILE_KEYS = ("nodes", "edges", "features", "path")
 _READER = "sheafpinn.data.files.read.read_files"
 # Keys that say how a new file is written, and keys that the model's weights depend on.
 _SPELLING_KEYS = ("id", "decimal", "ends", "date_order", "graph")
-_FIXED_DEFAULTS = {"directed": None, "weight": "auto", "edge_features": None}
-_FIXED_DEFAULTS |= {"edge_type": "auto", "node_type": "auto"}
+_FIXED_DEFAULTS: dict[str, Any] = {"directed": None, "weight": "auto", "edge_features": None}
+_FIXED_DEFAULTS |= {"edge_type": "auto", "node_type": "auto", "merge_reverses": True}
 
 
 def choose(group: str, saved: Component, given: Mapping[str, Any]) -> Component:
@@ -55,6 +55,11 @@ def _data_set(
         raise InputError(
             f"dataset={dataset.name} has {graph.num_features} features, but the model was "
             f"trained on {saved.num_features}."
+        )
+    if graph.type_layout.has_embeddings and graph.data_hash != saved.data_hash:
+        raise InputError(
+            f"dataset={dataset.name} has nodes without features, which a model knows by their "
+            "embeddings alone, and this model was trained on other data."
         )
     if graph.level != saved.level:
         raise InputError(f"dataset={dataset.name} labels {graph.level}s, and the model does not.")

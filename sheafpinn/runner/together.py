@@ -32,7 +32,7 @@ def new_training(settings: RunSettings, graph: Graph, workspace: Workspace) -> T
         with MemoryGuard(settings.model.settings, nodes, device):
             model = new_model(settings, graph.level, graph.num_classes, sizes)
         training = Training(model.to(device), task, settings.train, workspace.replay)
-    training.title = settings.title
+    training.title = " ".join(filter(None, [settings.title, settings.candidate]))
     return training
 
 

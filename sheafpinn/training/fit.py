@@ -27,6 +27,7 @@ class Fit(NamedTuple):
     history: list[Epoch]  # the epochs that were validated
     best_epoch: int
     val_score: float
+    merits: tuple[float, float]  # compare runs on one split: by score, and then by loss
     logits: Tensor  # on the CPU
     replayed: bool
     seconds: float
@@ -166,10 +167,13 @@ class Training:
         logits = predict_logits(self.model, *trainer.arguments).cpu()
         validation = self.task.validation
         score = self.task.score(logits[validation.rows.cpu()], validation.labels.cpu())
+        scored = logits.to(self.task.device)[validation.rows]
+        merit = self.task.merit(scored, validation.labels, score)
         return Fit(
             history=self.history,
             best_epoch=int(trainer.best.number),
             val_score=float(score),
+            merits=(float(merit), -float(self.task.loss(scored, validation.labels))),
             logits=logits,
             replayed=bool(self.replayer.recordings),
             seconds=time.perf_counter() - self._start_time,

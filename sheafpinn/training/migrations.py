@@ -62,10 +62,12 @@ def _from_2(fields: dict[str, Any]) -> None:
     fields["inputs_hash"] = encoding and encoding["inputs_hash"]
     fields["level"] = "graph" if "graph_size" in fields["sizes"] else "node"
     dataset = fields["settings"]["dataset"]
+    if str(dataset.get("folder")).endswith("_filtered") and dataset.get("directed"):
+        dataset["both_ways"] = True
     if dataset.keys() >= _PYG_KEYS:
         # What `dataset=pyg` decided for itself then, and might now decide otherwise.
         dataset |= {"task": fields["task"], "directed": fields["sizes"]["directed"]}
-        dataset["overlap"] = "trim"
+        dataset |= {"overlap": "trim", "merge_reverses": False}
         if dataset["source"].startswith("TUDataset"):
             without_attributes = {"use_node_attr": False, "use_edge_attr": False}
             dataset["options"] = without_attributes | (dataset["options"] or {})

@@ -15,6 +15,7 @@ from torch import Tensor
 
 from sheafpinn.data.files.schema import CategoryRule
 from sheafpinn.data.graph import Graph, feature_matrix
+from sheafpinn.data.node_blocks import as_in_source
 from sheafpinn.training.batches import Labelled
 from sheafpinn.training.task import Task
 
@@ -62,7 +63,10 @@ def _sample(part: Labelled) -> Labelled:
 
 def _row_features(graph: Graph) -> Any:
     """Those of each node, or their mean over each graph."""
+    assert graph.schema is not None
     x = feature_matrix(graph.x)
+    if blocks := graph.type_layout.blocks:
+        return as_in_source(x, blocks, len(graph.schema.nodes.inputs))
     if graph.batch is None:
         return x
     batch = graph.batch.numpy()

@@ -5,7 +5,7 @@ import zipfile
 import pytest
 import torch
 from torch_geometric import datasets
-from torch_geometric.data import Data, HeteroData, InMemoryDataset
+from torch_geometric.data import Data, InMemoryDataset
 
 from sheafpinn.data.published import planetoid
 from sheafpinn.data.pyg import cleaned_tu, read_pyg
@@ -114,7 +114,6 @@ def test_generated_sets_follow_their_own_seed(tmp_path):
         (None, {}, "dataset.source=KarateClub"),
         ("os.system", {}, "not a class"),
         ("karateclub", {}, "KarateClub"),
-        ("FakeHeteroDataset", {}, "heterogeneous"),
         ("JODIEDataset/wikipedia", {}, "temporal"),
         ("TUDataset", {}, "TUDataset/NAME"),
         ("TUDataset/../x", {}, "data_dir"),
@@ -137,7 +136,6 @@ def test_wrong_contents(read):
         lambda _: [ring(y=None)]: "no labels",
         lambda _: [ring(y=ROWS[:5])]: "neither to its nodes",
         lambda _: [ring(edge_index=None)]: "no edges",
-        lambda _: [HeteroData(user={"x": torch.ones(2, 1)})]: "heterogeneous",
     }.items():
         with pytest.raises(InputError, match=message):
             read(make)

@@ -26,6 +26,7 @@ from sheafpinn.data.files.options import AUTO, DateOrder, DecimalMark, Files, La
 from sheafpinn.data.files.schema import Schema
 from sheafpinn.data.files.type_column import read_types
 from sheafpinn.data.graph import Graph, Metric
+from sheafpinn.data.heterogeneous import arranged, infer_layout
 from sheafpinn.data.names import folded, listing
 from sheafpinn.data.prepare import prepare, prepare_unlabelled
 from sheafpinn.data.raw import RawGraph, Split
@@ -57,6 +58,7 @@ def read_files(
     graph: str | None = AUTO,
     edge_type: str | None = AUTO,
     node_type: str | None = AUTO,
+    merge_reverses: bool = True,
 ) -> Graph:
     """Read a graph to train on. Its `schema` says what became of each column."""
     options = Options(
@@ -76,7 +78,11 @@ def read_files(
     )
     layout = Layout(id, ends, decimal, date_order)
     contents = open_files(Files(nodes, edges, features, path), layout, Hints.of_options(options))
-    prepared = prepare(read(contents, infer(contents, options)), task, metric)
+    schema = infer(contents, options)
+    raw = read(contents, schema)
+    type_layout = infer_layout(raw, merge_reverses)
+    raw = replace(raw, schema=replace(schema, type_layout=type_layout))
+    prepared = prepare(arranged(raw, type_layout), task, metric)
     check_size(contents.path, prepared.num_classes, "classes")
     return prepared
 
@@ -100,7 +106,7 @@ def read_new_graph(
     schema = schema.without_labels()
     if graph not in (AUTO, None):
         schema = schema.with_graph_column(folded(str(graph)))
-    return prepare_unlabelled(read(contents, schema), class_names)
+    return prepare_unlabelled(arranged(read(contents, schema), schema.type_layout), class_names)
 
 
 def read(contents: Contents, schema: Schema) -> RawGraph:

@@ -4,11 +4,13 @@
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, TypeAdapter
+
+from sheafpinn.data.type_layout import TypeLayout
 
 Role = Literal[
     # In the node and feature tables:
@@ -130,6 +132,7 @@ class Schema:
     positions: int | None = None
     matrix_width: int | None = None  # of a feature matrix, whose columns have no names
     minus_one_in_doubt: bool = False  # whether a label of −1 may stand for none
+    type_layout: TypeLayout = field(default_factory=TypeLayout)
 
     def without_labels(self) -> "Schema":
         """For a graph to label, which needs no labels or splits."""

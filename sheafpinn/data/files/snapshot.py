@@ -68,7 +68,9 @@ def load_graph(path: Path) -> Graph:
             header = json.loads(arrays["header"].tobytes())
             fields = {name: header[name] for name in _PLAIN_FIELDS if name in header}
             fields |= {name: torch.from_numpy(arrays[name]) for name in _TENSORS if name in arrays}
-            return make_graph(_features(arrays, header), schema=_schema(header), **fields)
+            schema = _schema(header)
+            fields |= {"schema": schema, "type_layout": schema.type_layout}
+            return make_graph(_features(arrays, header), **fields)
     except (
         OSError,
         EOFError,

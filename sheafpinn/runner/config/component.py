@@ -14,7 +14,7 @@ from sheafpinn.errors import InputError, unknown
 # Arguments that the runner passes itself, and so are not settings.
 _SUPPLIED = {"self", "in_channels", "out_channels", "solver", "make_layer", "context", "data_dir"}
 # These follow the data, unless they are set.
-_FROM_DATA = {"model.edge_dim", "model.num_relations", "model.directed"}
+_FROM_DATA = {"model.edge_dim", "model.num_relations", "model.directed", "model.num_node_types"}
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Presets: files of tuned settings, and which one a run takes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,29 +10,23 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from sheafpinn.conf_dir import CONF_DIR
-from sheafpinn.data.graph import Graph, Level, TaskName
-from sheafpinn.errors import InputError
+from sheafpinn.data.graph import Graph
+from sheafpinn.errors import InputError, unknown
 from sheafpinn.results.records import Tuning
 from sheafpinn.runner.config.component import Component
+from sheafpinn.runner.config.data_kind import DataKind
 
 FORMAT_VERSION = 1
 SECTIONS = ("model", "diffusion", "train")
 _OFF = (None, False, "none", "off", "false")
 
 
-class DataKind(NamedTuple):
-    """All that settings may depend on in the data. A preset's `applies_to` names these fields."""
+class Candidate(NamedTuple):
+    """One of several networks that a run trains, to keep the best on validation."""
 
-    level: Level = "node"
-    task: TaskName = "classification"
-    has_edge_kinds: bool = False  # a direction, types or attributes
-
-    @classmethod
-    def of(cls, graph: Graph) -> "DataKind":
-        has_edge_kinds = (
-            graph.directed or graph.edge_type is not None or graph.edge_attr is not None
-        )
-        return cls(graph.level, graph.task, has_edge_kinds)
+    name: str
+    settings: Mapping[str, Any]  # on top of its preset's
+    applies_to: Mapping[str, Any] = {}
 
 
 @dataclass(frozen=True)
@@ -45,13 +39,16 @@ class Preset:
     tuned_on: Mapping[str, Any] = field(default_factory=dict)
     applies_to: Mapping[str, Any] = field(default_factory=dict)
     is_shipped: bool = False
+    candidates: Sequence[Candidate] = ()
 
-    def applies(self, kind: DataKind) -> bool:
-        return all(getattr(kind, key) == value for key, value in self.applies_to.items())
+    def without(self, unwanted: Callable[[str], bool]) -> "Preset":
+        """Without the settings of these keys."""
 
-    def without(self, keys: Sequence[str]) -> "Preset":
-        kept = {key: value for key, value in self.settings.items() if key not in keys}
-        return replace(self, settings=kept)
+        def kept(settings: Mapping[str, Any]) -> dict[str, Any]:
+            return {key: value for key, value in settings.items() if not unwanted(key)}
+
+        candidates = [each._replace(settings=kept(each.settings)) for each in self.candidates]
+        return replace(self, settings=kept(self.settings), candidates=candidates)
 
     def tuning(self, dataset: str, graph: Graph, split: int) -> Tuning:
         """What the preset's search has seen of the run on this split."""
@@ -82,49 +79,64 @@ def sees_test_nodes(graph: Graph, tuned: Sequence[int], reported: Sequence[int])
     return bool((graph.masks[list(reported), 2] & used).any())
 
 
-def candidates(choice: Any, dataset: Component, model: str | None, solver: str) -> list[Preset]:
+def eligible(choice: Any, dataset: Component, model: str | None, solver: str) -> list[Preset]:
     """The presets that the key `preset` may stand for. The first that applies is taken.
 
     `model` is the packaged model whose presets serve, if there is one.
     """
     if choice in _OFF:
         return [Preset("preset=none says so")]
-    if choice == "auto":
+    if choice == "typed":
+        presets = [_load_shipped(path, dataset) for path in _paths(model, "typed")]
+        presets.append(Preset("none is shipped for this model and kind of data"))
+    elif choice == "auto":
         presets = [_for_data(each, dataset) for each in _shipped(dataset, model)]
         presets.append(Preset("none is shipped for this data set and model"))
     else:
         content = read_preset(Path(str(choice)).expanduser())
         origin = content.get("tuned_on") or {}
-        presets = [Preset("the key `preset` names it", str(choice), content["settings"], origin)]
+        named = Preset("the key `preset` names it", str(choice), content["settings"], origin)
+        presets = [replace(named, candidates=_candidates(content))]
     return [_for_solver(preset, solver) for preset in presets]
 
 
 def _shipped(dataset: Component, model: str | None) -> list[Preset]:
-    """Those with conditions first. The user may call the data set anything."""
-    paths = [*CONF_DIR.glob(f"presets/*/{model}-*.yaml"), *CONF_DIR.glob(f"presets/*/{model}.yaml")]
-    presets = []
-    for path in paths:
-        if not _is_packaged_data(dataset, path.parent.name):
-            continue
-        content = read_preset(path)
-        origin = content.get("tuned_on")
-        presets.append(
-            Preset(
-                reason=content.get("reason", "it was tuned for this data set and model"),
-                name=f"{path.parent.name}/{path.stem}",
-                settings=content["settings"],
-                tuned_on=origin | {"dataset": dataset.name} if origin else {},
-                applies_to=content.get("applies_to", {}),
-                is_shipped=True,
-            )
-        )
-    return presets
+    """Tuned ones first, then those with conditions. The user may call the data set anything."""
+    paths = (path for path in _paths(model, "*") if _is_packaged_data(dataset, path.parent.name))
+    presets = (_load_shipped(path, dataset) for path in paths)
+    return sorted(presets, key=lambda preset: (not preset.tuned_on, not preset.applies_to))
+
+
+def _paths(model: str | None, folder: str) -> list[Path]:
+    patterns = f"presets/{folder}/{model}-*.yaml", f"presets/{folder}/{model}.yaml"
+    return [path for pattern in patterns for path in CONF_DIR.glob(pattern)]
+
+
+def _load_shipped(path: Path, dataset: Component) -> Preset:
+    content = read_preset(path)
+    origin = content.get("tuned_on")
+    return Preset(
+        reason=content.get("reason", "it was tuned for this data set and model"),
+        name=f"{path.parent.name}/{path.stem}",
+        settings=content["settings"],
+        tuned_on=origin | {"dataset": dataset.name} if origin else {},
+        applies_to=content.get("applies_to", {}),
+        is_shipped=True,
+        candidates=_candidates(content),
+    )
+
+
+def _candidates(content: Mapping[str, Any]) -> list[Candidate]:
+    return [Candidate(**each) for each in content.get("candidates", ())]
 
 
 def _is_packaged_data(dataset: Component, name: str) -> bool:
+    """`name` is a folder of presets: that of a data set, or `typed` for any of the user's."""
+    if name == "typed":
+        return _is_packaged_data(dataset, "files") or _is_packaged_data(dataset, "pyg")
     packaged = yaml.safe_load((CONF_DIR / "dataset" / f"{name}.yaml").read_bytes())
-    same_folder = dataset.settings.get("folder") == packaged.get("folder")
-    return dataset.target == packaged["_target_"] and same_folder
+    named = {key: packaged[key] for key in ("folder", "source") if packaged.get(key)}
+    return dataset.target == packaged["_target_"] and named.items() <= dataset.settings.items()
 
 
 def _for_data(preset: Preset, dataset: Component) -> Preset:
@@ -133,16 +145,17 @@ def _for_data(preset: Preset, dataset: Component) -> Preset:
     if dataset.settings.get("protocol", protocol) != protocol:
         # Another protocol's test nodes are among the validation nodes that chose it.
         return Preset("the shipped one was tuned on another protocol's splits")
-    if dataset.settings.get("directed") and preset.settings.get("model.maps") == "identity":
+    is_directed = dataset.settings.get("directed") and not preset.applies_to
+    if is_directed and preset.settings.get("model.maps") == "identity":
         reason = f"{preset.reason}, but for its identity maps, which cannot see direction"
-        return replace(preset.without(["model.maps"]), reason=reason)
+        return replace(preset.without(lambda key: key == "model.maps"), reason=reason)
     return preset
 
 
 def _for_solver(preset: Preset, solver: str) -> Preset:
     if preset.tuned_on.get("diffusion", solver) == solver:
         return preset
-    return preset.without([key for key in preset.settings if key.startswith("diffusion.")])
+    return preset.without(lambda key: key.startswith("diffusion."))
 
 
 def read_yaml(path: Path, kind: str) -> dict[str, Any]:
@@ -167,10 +180,26 @@ def read_preset(path: Path) -> dict[str, Any]:
             f"sheafpinn has the line `format_version: {FORMAT_VERSION}`."
         )
     check_keys(path, preset.get("settings"))
+    _check_candidates(path, preset.get("candidates", []))
     origin = preset.get("tuned_on") or {}
     if not isinstance(origin, dict) or not isinstance(origin.get("splits", []), list):
         raise InputError(f"In {path}, `tuned_on` must be a mapping, and its `splits` a list.")
     return preset
+
+
+def _check_candidates(path: Path, candidates: Any) -> None:
+    try:
+        parsed = [Candidate(**each) for each in candidates]
+        conditions = {key for each in parsed for key in dict(each.applies_to)}
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"In {path}, `candidates` must be a list of mappings, each with a `name`, `settings` "
+            "and perhaps `applies_to`."
+        ) from error
+    if strange := conditions - set(DataKind._fields):
+        raise unknown("condition", str(min(strange, key=str)), list(DataKind._fields))
+    for each in parsed:
+        check_keys(path, each.settings)
 
 
 def check_keys(path: Path, settings: Any) -> None:

@@ -3,15 +3,15 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import product
-from typing import Any, get_args
+from typing import Any
 
-from sheafpinn.data.graph import Graph, Level, TaskName
+from sheafpinn.data.graph import Graph
 from sheafpinn.errors import InputError
 from sheafpinn.runner.config import presets
 from sheafpinn.runner.config.component import Component, default_settings, find_target
 from sheafpinn.runner.config.composed import Composed
-from sheafpinn.runner.config.presets import SECTIONS, DataKind, Preset
+from sheafpinn.runner.config.data_kind import DataKind
+from sheafpinn.runner.config.presets import SECTIONS, Preset
 from sheafpinn.runner.config.settings import RunSettings, Source
 from sheafpinn.runner.config.targets import packaged_target
 from sheafpinn.training.settings import TrainSettings
@@ -23,8 +23,8 @@ _CEILINGS_OF_OTHER_TASKS = {
     "model.dropout": 0.1,
     "train.weight_decay": 0.0,
 }
-# These readers give classes of nodes, and have one preset for each model.
-_KNOWN_DATA = ("sheafpinn.data.published.", "sheafpinn.data.synthetic.")
+# These readers give classes of nodes, and their presets depend on `dataset.directed` alone.
+_KNOWN_DATA = ("sheafpinn.data.published.", "sheafpinn.data.synthetic.", "sheafpinn.data.treebank.")
 
 
 @dataclass(frozen=True)
@@ -47,19 +47,19 @@ class RunRequest:
         dataset = Component.parse("dataset", values["dataset"])
         layers = _layers(composed)
         model, solver = _packaged_model(composed), values["diffusion"]["name"]
-        candidates = presets.candidates(values["preset"], dataset, model, solver)
-        request = cls(dataset, layers, candidates, values["seed"], values["split"])
+        eligible = presets.eligible(values["preset"], dataset, model, solver)
+        request = cls(dataset, layers, eligible, values["seed"], values["split"])
         # A mistyped key should not have to wait for a large file.
         checked = request.provisional
         return replace(request, seed=checked.seed, split=checked.split)
 
     def resolve(self, graph: Graph) -> RunSettings:
-        return self._merged(DataKind.of(graph))
+        return self._settings(DataKind.of(graph))
 
     @cached_property
     def provisional(self) -> RunSettings:
-        """The settings if the data turns out to have classes of nodes, and plain edges."""
-        return self._merged(DataKind())
+        """The settings if the data turns out to have classes of nodes, and edges of one type."""
+        return self._settings(DataKind(directed=bool(self.dataset.settings.get("directed"))))
 
     @property
     def title(self) -> str:
@@ -69,16 +69,40 @@ class RunRequest:
         """Those whose value depends on the data."""
         if self.dataset.target.startswith(_KNOWN_DATA):
             return []
-        kinds = product(get_args(Level), get_args(TaskName), (False, True))
-        outcomes = [self._merged(DataKind(*kind)).flat() for kind in kinds]
+        # Many kinds of data lead to the same settings, which are merged once.
+        kinds = {self._outline(kind): kind for kind in DataKind.every()}
+        runs = [self._settings(kind) for kind in kinds.values()]
+        outcomes = [each.flat() for run in runs for each in run.networks]
         return [
             key
             for key, value in outcomes[0].items()
             if any(each[key] != value for each in outcomes)
         ]
 
-    def _merged(self, kind: DataKind) -> RunSettings:
-        preset = next(preset for preset in self.presets if preset.applies(kind))
+    def _preset(self, kind: DataKind) -> Preset:
+        return next(preset for preset in self.presets if kind.meets(preset.applies_to))
+
+    def _outline(self, kind: DataKind) -> tuple[Any, ...]:
+        preset = self._preset(kind)
+        trained = (kind.meets(each.applies_to) for each in preset.candidates)
+        return preset.name, bool(_ceilings(kind)), *trained
+
+    def _settings(self, kind: DataKind) -> RunSettings:
+        """Candidates that the user's own keys have made equal count once."""
+        preset = self._preset(kind)
+        distinct: list[RunSettings] = []
+        for candidate in preset.candidates:
+            if not kind.meets(candidate.applies_to):
+                continue
+            own = replace(preset, settings={**preset.settings, **candidate.settings})
+            settings = replace(self._merged(own, kind), candidate=candidate.name)
+            if all(settings.flat() != other.flat() for other in distinct):
+                distinct.append(settings)
+        if not distinct:
+            return self._merged(preset, kind)
+        return replace(distinct[0], alternatives=distinct[1:])
+
+    def _merged(self, preset: Preset, kind: DataKind) -> RunSettings:
         layers = {**self.layers, Source.PRESET: preset.settings}
         values: dict[str, Any] = {}
         sources: dict[str, Source] = {}

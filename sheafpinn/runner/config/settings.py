@@ -41,6 +41,9 @@ class RunSettings:
     preset: Preset = field(default_factory=Preset)
     sources: Mapping[str, Source] = field(default_factory=dict)  # by keys such as `model.t`
     varied: Sequence[str] = ()  # each `key=value` that tells it from the others of its sweep
+    # If the preset has candidates: this one's name, and the others that the run trains too.
+    candidate: str | None = None
+    alternatives: Sequence["RunSettings"] = ()
 
     @classmethod
     def from_dict(cls, config: Mapping[str, Any]) -> "RunSettings":
@@ -54,6 +57,11 @@ class RunSettings:
             convert("seed", _Seed, config["seed"]),
             convert("split", int, config["split"]),
         )
+
+    @property
+    def networks(self) -> list["RunSettings"]:
+        """The settings of each network that the run trains."""
+        return [self, *self.alternatives]
 
     @property
     def components(self) -> dict[str, Component]:
@@ -92,7 +100,7 @@ class RunSettings:
         ]
 
     def changed(self, changes: Mapping[str, Any]) -> "RunSettings":
-        """A copy with keys like `model.t` set, checked again."""
+        """A copy with keys like `model.t` set, checked again. It has no alternatives."""
         config = self.to_dict()
         for key, value in changes.items():
             section, _, name = key.partition(".")

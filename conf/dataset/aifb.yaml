@@ -1,0 +1,3 @@
+name: aifb
+_target_: sheafpinn.data.pyg.read_pyg
+source: Entities/AIFB

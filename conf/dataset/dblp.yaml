@@ -1,0 +1,3 @@
+name: dblp
+_target_: sheafpinn.data.pyg.read_pyg
+source: DBLP

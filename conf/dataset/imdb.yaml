@@ -1,0 +1,3 @@
+name: imdb
+_target_: sheafpinn.data.pyg.read_pyg
+source: IMDB

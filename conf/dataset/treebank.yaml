@@ -1,0 +1,2 @@
+name: treebank
+_target_: sheafpinn.data.treebank.treebank
