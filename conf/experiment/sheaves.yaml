@@ -1,4 +1,3 @@
-# The treebank's rows need its files: dataset.nodes=FILE dataset.edges=FILE.
 name: sheaves
 _target_: sheafpinn.experiments.studies.sheaves.run
 table: sheaves
@@ -6,9 +5,8 @@ title: When do restriction maps matter?
 note: >-
   Bipartite: the two sides are the classes, features overlap, d = 1, and pinn_afm diffuses alone.
   Rotations: eight classes on a circle, with an edge's type standing for a step round it. Treebank:
-  each model's default for typed edges, chosen on split 0's validation nodes, which are test nodes
-  in other splits too. The small network has three layers and half as many epochs. Rows that are
-  not named after a model are pinn_afm.
+  a residual network of three layers, set by hand on split 0's validation nodes, which are test nodes
+  in other splits too. Rows that are not named after a model are pinn_afm.
 runs: 5
 seconds: 0.5
 graphs:
@@ -45,18 +43,15 @@ graphs:
       gcn: [model=gcn]
       mlp: [model=mlp]
   treebank:
-    dataset: files
-    keys: [dataset.directed=true]
-    rows:
-      general maps: []
-      identity maps: [model.maps=identity]
-      rgcn: [model=rgcn]
-      dir_gnn: [model=dir_gnn]
-  treebank, small network:
-    dataset: files
-    keys: [dataset.directed=true, model.hidden_channels=64, model.num_layers=3, model.dropout=0.2,
-           model.input_dropout=0.2, train.lr=0.02, train.epochs=60]
-    sheaf_keys: [model.lift=0, model.maps_see_nodes=false]
+    dataset: treebank
+    keys: [preset=none, model.hidden_channels=64, model.num_layers=3, model.dropout=0.2,
+           model.input_dropout=0.2, model.residual=true, model.feed_forward=true, model.norm=layer,
+           model.activation=gelu, train.lr=0.02, train.epochs=60, train.optimizer=soap,
+           train.schedule=trapezoid, train.label_smoothing=0.1, train.weight_decay=0,
+           train.validate_every=4, train.maps_lr_scale=0.03]
+    sheaf_keys: [model.maps=general, model.stalk_dim=4, model.maps_see_nodes=false,
+                 model.detach_maps=false, model.mix=concat, model.t=1, model.afm=3,
+                 model.afm_degree=2, model.skip=1]
     rows:
       identity maps: [model.maps=identity]
       diagonal, seeing direction and type: [model.maps=diagonal]
@@ -66,7 +61,7 @@ graphs:
       general, seeing direction: [model.edge_dim=0]
       general, seeing all three: [model.maps_see_nodes=true]
       rgcn: [model=rgcn]
-      gcn: [model=gcn]
+      gcn: [model=gcn, model.root=true]
       mlp: [model=mlp]
 refuses: [dataset, model, diffusion]
 quick:

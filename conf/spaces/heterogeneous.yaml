@@ -20,7 +20,7 @@ settings:
   train.epochs: [150]
   train.patience: [50]
   train.validate_every: [2]
-  train.weight_decay: [1.0e-3, 3.0e-3, 1.0e-2]
+  train.weight_decay: [2.0e-4, 1.0e-3, 3.0e-3, 1.0e-2]
   train.label_smoothing: [0.0, 0.2]
   train.average: [0.0, 0.9]
   train.consistency: [0.0, 1.0]
@@ -54,7 +54,20 @@ starts:
     train.weight_decay: 1.0e-2
   - {<<: *shallow, model.activation: none, model.afm: 0.0, model.hidden_channels: 64, train.consistency: 1.0}
 
+# Layers whose matrices do not start at the identity collapse under that much weight decay.
 models:
   gcn:
     settings:
       model.self_loops: [true, false]
+    starts: &rivals
+      - &light
+        <<: *shallow
+        model.root: true
+        model.self_loops: true
+        train.weight_decay: 1.0e-3
+      - {<<: *light, model.num_layers: 2, train.weight_decay: 3.0e-3}
+      - {<<: *light, model.hidden_channels: 64, train.weight_decay: 2.0e-4, model.root: false}
+      - {<<: *light, model.num_layers: 2, model.feature_norm: none, model.bases: 0}
+      - {<<: *light, train.label_smoothing: 0.2, train.consistency: 1.0, model.bases: 2}
+  rgcn: {starts: *rivals}
+  dir_gnn: {starts: *rivals}

@@ -55,6 +55,8 @@ def find_reverses(edges: Edges, names: Sequence[str], num_nodes: int) -> dict[st
     earlier: dict[int, list[int]] = defaultdict(list)
     likely = []
     for relation, signature in enumerate(forth):
+        if not signature:
+            continue
         likely += [(relation, other) for other in earlier[back[relation]]]
         earlier[signature].append(relation)
     if not likely:
@@ -66,7 +68,7 @@ def find_reverses(edges: Edges, names: Sequence[str], num_nodes: int) -> dict[st
     rows_of = clean.type.argsort(stable=True).split(sizes)[1:]
     reverses: dict[str, str] = {}
     for relation, other in likely:
-        if names[relation] in reverses or names[other] in reverses or not len(rows_of[relation]):
+        if names[relation] in reverses or names[other] in reverses:
             continue
         own, others = clean.take(rows_of[relation]), clean.take(rows_of[other])
         turned = clean_edges(_turned(own), num_nodes, directed=True)
@@ -96,7 +98,10 @@ def _turned(edges: Edges) -> Edges:
 
 
 def _signatures(edges: Edges, count: int, num_nodes: int) -> list[int]:
-    """Each relation's least hash of an edge, which depends on neither order nor repeats."""
+    """Each relation's least hash of an edge, which depends on neither order nor repeats.
+
+    It is 0 for a relation without edges.
+    """
     assert edges.type is not None
     source, target = edges.ends
     hashes = (source * num_nodes + target) * _SCRAMBLE

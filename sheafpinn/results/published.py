@@ -40,6 +40,7 @@ def published_scores(dataset: str, protocol: str) -> pd.DataFrame:
     names = {
         "public": "public split",
         "geom-gcn": "ten Geom-GCN splits",
+        "geom-gcn-directed": "directed; ten Geom-GCN splits",
         "platonov": "Platonov splits",
     }
     return figures[(figures["dataset"] == dataset) & (figures["protocol"] == names.get(protocol))]

@@ -98,6 +98,9 @@ def _upgraded(fields: dict[str, Any]) -> dict[str, Any]:
         "sources": {},
         "split_sizes": None,
         "test_metrics": {},
+        "candidate": None,
+        "candidates": None,
+        "candidate_keys": [],
     }
     return fields | {key: value for key, value in added.items() if key not in fields}
 

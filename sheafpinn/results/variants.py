@@ -15,6 +15,8 @@ def describe(record: Record) -> Description:
         for group in ("dataset", "model", "diffusion", "train")
         for key, value in record["settings"][group].items()
     }
+    # These follow from the candidate that one run kept.
+    settings = {key: each for key, each in settings.items() if key not in record["candidate_keys"]}
     versions = {name: each for name, each in record["versions"].items() if name != "python"}
     return settings | {
         "data": record["data_hash"][:8],

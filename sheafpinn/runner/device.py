@@ -9,6 +9,10 @@ import torch
 
 from sheafpinn.errors import InputError
 
+# Options of glibc's `mallopt`, and the bytes of the largest tensor whose pages it keeps.
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
+_LARGEST_KEPT = 2**25
+
 
 def resolve_device(name: str) -> torch.device:
     if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", name):
@@ -30,9 +34,21 @@ def resolve_device(name: str) -> torch.device:
 def tune_process() -> None:
     # Weight decay drives unused weights into the subnormal range, where arithmetic is slow.
     torch.set_flush_denormal(True)
-    if platform.libc_ver()[0] == "glibc":
-        # Keep freed tensors' pages: faulting them in again costs more than a sparse product.
-        trim_threshold, mmap_threshold = -1, -3
-        libc = ctypes.CDLL(None)
-        libc.mallopt(trim_threshold, 2**29)
-        libc.mallopt(mmap_threshold, 2**25)
+    # Keep freed tensors' pages: faulting them in again costs more than a sparse product.
+    _set_allocator(_TRIM_THRESHOLD, 2**29)
+    _set_allocator(_MMAP_THRESHOLD, _LARGEST_KEPT)
+
+
+def favour_memory(wanted: bool) -> None:
+    """Kept pages fragment, and double what a deep network needs. Freeing them costs a tenth."""
+    _set_allocator(_MMAP_THRESHOLD, _LARGEST_KEPT // 8 if wanted else _LARGEST_KEPT)
+
+
+def _set_allocator(option: int, size: int) -> None:
+    if libc := _glibc():
+        libc.mallopt(option, size)
+
+
+@cache
+def _glibc() -> ctypes.CDLL | None:
+    return ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None

@@ -22,7 +22,7 @@ from sheafpinn.results.predictions import write_predictions
 from sheafpinn.results.records import Record
 from sheafpinn.runner import identity
 from sheafpinn.runner.config.request import RunRequest
-from sheafpinn.runner.config.settings import RunSettings
+from sheafpinn.runner.config.settings import RunSettings, differing_keys
 from sheafpinn.runner.contest import Contest, hold_contests
 from sheafpinn.runner.logs import captured_log, progress
 from sheafpinn.runner.model_graph import as_model_reads
@@ -41,7 +41,7 @@ from sheafpinn.training.single_column import best_column
 log = logging.getLogger(__name__)
 
 _MEASURED = (
-    *("val_score", "test_score", "kernel", "replayed"),
+    *("val_score", "test_score", "kernel", "replayed", "candidate", "candidates"),
     *DiffusionReport._fields,
     *records.TIMING_FIELDS,
 )
@@ -273,6 +273,7 @@ def _first_fields(settings: RunSettings, graph: Graph, workspace: Workspace) -> 
         "protocol": graph.protocol,
         "split_sizes": [len(part) for part in graph.split(settings.split)],
         "preset": settings.preset.name,
+        "candidate_keys": differing_keys(settings.networks),
         "tuning": settings.preset.tuning(settings.dataset.name, graph, settings.split).value,
         "run_id": identity.run_id(group, settings),
         "group_id": group,

@@ -38,7 +38,13 @@ def graph_to_label(
         graph = as_trained(_data_set(saved, trained_on, given, where), saved)
     if saved.inputs_hash is not None:
         return graph, graph.inputs_hash != saved.inputs_hash
-    return graph, bool(given) if saved.data_hash is None else graph.data_hash != saved.data_hash
+    is_new = bool(given) if saved.data_hash is None else graph.data_hash != saved.data_hash
+    if is_new and graph.type_layout.has_embeddings:
+        raise InputError(
+            "The data set has nodes without features, which a model knows by their embeddings "
+            "alone, and this model was trained on other data."
+        )
+    return graph, is_new
 
 
 def _data_set(
@@ -55,11 +61,6 @@ def _data_set(
         raise InputError(
             f"dataset={dataset.name} has {graph.num_features} features, but the model was "
             f"trained on {saved.num_features}."
-        )
-    if graph.type_layout.has_embeddings and graph.data_hash != saved.data_hash:
-        raise InputError(
-            f"dataset={dataset.name} has nodes without features, which a model knows by their "
-            "embeddings alone, and this model was trained on other data."
         )
     if graph.level != saved.level:
         raise InputError(f"dataset={dataset.name} labels {graph.level}s, and the model does not.")

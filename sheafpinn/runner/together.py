@@ -8,6 +8,7 @@ import torch
 
 from sheafpinn.data.graph import Graph
 from sheafpinn.runner.config.settings import RunSettings
+from sheafpinn.runner.device import favour_memory
 from sheafpinn.runner.memory import MemoryGuard
 from sheafpinn.runner.model_graph import as_model_reads, model_sizes
 from sheafpinn.runner.saved_model import new_model
@@ -27,6 +28,8 @@ def new_training(settings: RunSettings, graph: Graph, workspace: Workspace) -> T
     device, source = workspace.device, workspace.batches(graph)
     task = make_task(graph, settings.split, source, settings.train)
     sizes = model_sizes(graph, settings.model)
+    limit = settings.model.settings.get("recompute_above")
+    favour_memory(limit is not None and graph.num_nodes + graph.num_edges > limit)
     with seeded(settings.seed, device):
         nodes = source.nodes_a_step(settings.train.batch_size)
         with MemoryGuard(settings.model.settings, nodes, device):

@@ -1,7 +1,5 @@
 """When do restriction maps matter? Variants of the network and its rivals, graph by graph."""
 
-import copy
-import logging
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,24 +7,22 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from sheafpinn.bounds import PositiveFloat, PositiveInt, Seeds
-from sheafpinn.errors import InputError, unknown
+from sheafpinn.errors import unknown
 from sheafpinn.experiments.context import Context
 from sheafpinn.experiments.runs import (
+    Grid,
     Repeats,
-    Requests,
     as_changes,
     pools_of,
     rows_of,
     run_grid,
 )
 from sheafpinn.results.figure import as_label, panels
+from sheafpinn.results.published import published_scores
 from sheafpinn.results.significance import DIFFERENCE_NOTE
 from sheafpinn.results.summary import Pool, number, runs_note
 from sheafpinn.results.table import Table
-from sheafpinn.runner.config.compose import override_key
 from sheafpinn.runner.config.request import RunRequest
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -37,6 +33,7 @@ class Block:
     rows: dict[str, list[str]]  # each row's name, and its `key=value` changes
     keys: list[str] = field(default_factory=list)
     sheaf_keys: list[str] = field(default_factory=list)
+    runs: int | None = None  # at most
 
 
 def run(
@@ -51,15 +48,15 @@ def run(
     seeds: Seeds | None = None,
     splits: Seeds | None = None,
 ) -> None:
-    """`graphs` maps a name to a `Block`, and `only` picks some. `dataset.` keys name files."""
+    """`graphs` maps a name to a `Block`, and `only` picks some."""
     if strange := set(only or ()) - graphs.keys():
         raise unknown("graph", min(strange), list(graphs))
     blocks = {name: Block(**graphs[name]) for name in only or graphs}
-    takes_files = any(block["dataset"] == "files" for block in graphs.values())
-    requests = _requests(context, blocks, takes_files)
-    if not requests:
-        raise InputError("Name the graph's files with dataset.nodes and dataset.edges.")
-    grid = run_grid(context, requests, Repeats(runs, seeds, splits), seconds)
+    grid: Grid = {}
+    for name, block in blocks.items():
+        requests = {name: {row: _request(context, block, row) for row in block.rows}}
+        repeats = Repeats(min(runs, block.runs or runs), seeds, splits)
+        grid |= run_grid(context, requests, repeats, seconds)
     data, display = [], []
     for graph, row, pool, against_first in rows_of(grid):
         names, costs = {"graph": graph, "row": row}, _costs(pool)
@@ -79,24 +76,9 @@ def run(
         f"Inference was timed on {context.workspace.machine}."
     )
     frame = pd.DataFrame(data)
-    context.publish(Table(table, title, frame, pd.DataFrame(display), [note, method]))
+    notes = [note, method, *_published(grid)]
+    context.publish(Table(table, title, frame, pd.DataFrame(display), notes))
     context.save_figure(table, _draw(frame))
-
-
-def _requests(context: Context, blocks: dict[str, Block], takes_files: bool) -> Requests:
-    """If the experiment `takes_files`, the user's `dataset.` keys are for those alone."""
-    for_data = [each for each in context.overrides if override_key(each).startswith("dataset.")]
-    generated = copy.copy(context)
-    if takes_files:
-        generated.overrides = [each for each in context.overrides if each not in for_data]
-    requests = {}
-    for graph, block in blocks.items():
-        if block.dataset == "files" and not for_data:
-            log.info("Left out: %s. Name its files with dataset.nodes and dataset.edges", graph)
-            continue
-        own = context if block.dataset == "files" else generated
-        requests[graph] = {row: _request(own, block, row) for row in block.rows}
-    return requests
 
 
 def _request(context: Context, block: Block, row: str) -> RunRequest:
@@ -104,6 +86,21 @@ def _request(context: Context, block: Block, row: str) -> RunRequest:
     model = fixed.pop("model", "pinn_afm")
     shared = block.keys + block.sheaf_keys if model == "pinn_afm" else block.keys
     return context.request(block.dataset, model, as_changes(shared), fixed)
+
+
+def _published(grid: Grid) -> list[str]:
+    """A note with the published scores of the same data and splits, if there are any."""
+    listed = []
+    for graph, pools in grid.items():
+        records = [record for pool in pools.values() for record in pool.records]
+        if not records:
+            continue
+        rows = published_scores(records[0]["dataset"], records[0]["protocol"])
+        if figures := [f"{row.method} {row.mean:g} ({row.source})" for row in rows.itertuples()]:
+            listed.append(f"On {graph}: {', '.join(figures)}.")
+    if not listed:
+        return []
+    return [" ".join(["Published figures, on the same splits with other budgets.", *listed])]
 
 
 def _costs(pool: Pool) -> dict[str, float | None]:

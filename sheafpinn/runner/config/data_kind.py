@@ -10,7 +10,7 @@ from sheafpinn.data.graph import Graph, Level, TaskName
 
 MANY_LABELS = 5000
 # The work of `roles` grows with a node's axes, and that of full maps with its edges.
-MANY_ROLES_A_NODE, MANY_RELATIONS, MANY_EDGES_A_NODE = 4, 256, 6
+MANY_ROLES_A_NODE, MANY_RELATIONS, MANY_EDGES_A_NODE = 4, 256, 3
 
 
 class DataKind(NamedTuple):

@@ -12,7 +12,7 @@ from sheafpinn.runner.config.component import Component, default_settings, find_
 from sheafpinn.runner.config.composed import Composed
 from sheafpinn.runner.config.data_kind import DataKind
 from sheafpinn.runner.config.presets import SECTIONS, Preset
-from sheafpinn.runner.config.settings import RunSettings, Source
+from sheafpinn.runner.config.settings import RunSettings, Source, differing_keys
 from sheafpinn.runner.config.targets import packaged_target
 from sheafpinn.training.settings import TrainSettings
 
@@ -72,12 +72,7 @@ class RunRequest:
         # Many kinds of data lead to the same settings, which are merged once.
         kinds = {self._outline(kind): kind for kind in DataKind.every()}
         runs = [self._settings(kind) for kind in kinds.values()]
-        outcomes = [each.flat() for run in runs for each in run.networks]
-        return [
-            key
-            for key, value in outcomes[0].items()
-            if any(each[key] != value for each in outcomes)
-        ]
+        return differing_keys([network for run in runs for network in run.networks])
 
     def _preset(self, kind: DataKind) -> Preset:
         return next(preset for preset in self.presets if kind.meets(preset.applies_to))

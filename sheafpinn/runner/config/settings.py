@@ -123,3 +123,9 @@ class RunSettings:
         return self.model.build(
             in_channels=num_features, out_channels=num_classes, solver=solver, **edges
         )
+
+
+def differing_keys(runs: Sequence[RunSettings]) -> list[str]:
+    """Those, such as `model.t`, whose value is not the same in all."""
+    first, *others = (run.flat() for run in runs)
+    return [key for key, value in first.items() if any(each[key] != value for each in others)]
