@@ -25,6 +25,9 @@ class KrylovFit(NamedTuple):
 
 def fit_series(gram: np.ndarray, tau: float, lambda_pde: float, lambda_ic: float) -> KrylovFit:
     """The best u_θ of degree K on [0, τ], from gram[j, k] = ⟨Tⱼu, Tₖu⟩ for j, k ≤ K + 1."""
+    # Over a short time a residual adds only τ·r to the error. At full weight, the fit would give
+    # up the initial condition to lower it.
+    lambda_pde *= min(tau, 1.0) ** 2
     # A zero or diverged signal has no spectrum to adapt to; the floor alone decides.
     usable = np.isfinite(gram).all() and gram[0, 0] > 0
     measure = (gram / gram[0, 0] if usable else 0) + SPECTRAL_FLOOR * np.eye(len(gram))

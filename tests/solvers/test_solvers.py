@@ -166,3 +166,12 @@ def test_a_solver_reports_the_products_that_it_takes(name, monkeypatch):
     monkeypatch.setattr(kernels, "run_chain", partial(step_by_step, kernels.step))
     solver(operator, u, 2.0)
     assert reported == len(steps) > 1
+
+
+@pytest.mark.parametrize("t", [1e-6, 0.005, 0.02, 0.1, 0.15, 0.4, 1.0])
+def test_the_pinn_keeps_its_tolerance_at_short_times(t):
+    # One edge has the eigenvalues 0 and 2, the two ends of the range.
+    operator = SheafLaplacian(torch.tensor([[0], [1]]), torch.ones(1, 2, 1).double(), 2, True)
+    u = torch.tensor([[[1.0]], [[0.0]]]).double()
+    exact = torch.matrix_exp(-t * operator.to_dense()) @ u[:, 0]
+    assert (KrylovPinn()(operator, u, t).value[:, 0] - exact).norm() < 2e-4
