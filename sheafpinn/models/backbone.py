@@ -122,6 +122,7 @@ class Backbone(nn.Module):
         """x [n, in_channels] → logits [n, out_channels]. See `Topology` for the other arguments."""
         h = self.encode(x)
         graph = as_topology(edge_index, h, edge_weight, edge_attr, edge_type, self.directed)
+        recomputes = torch.is_grad_enabled() and is_above(self.recompute_above, graph)
         largest = None  # of the layers' outputs so far, if the head reads it
         for step in range(self.depth):
             index = step % len(self.layers)
@@ -132,11 +133,10 @@ class Backbone(nn.Module):
                 z = z * dropout(z.new_ones((z.shape[0], 1)), self.node_dropout, True)
             layer = self.layers[index]
             if accepts(layer, Topology):
-                z = self._through(layer, z, graph, graph)
+                edges: Tensor | Topology = graph
             else:
-                z = self._through(
-                    layer, z, graph.edge_index if edge_index is graph else edge_index, graph
-                )
+                edges = graph.edge_index if edge_index is graph else edge_index
+            z = checkpoint(layer, z, edges, use_reentrant=False) if recomputes else layer(z, edges)
             if self.feed_forwards:
                 z = self.feed_forwards[index](self.activation(z))
             h = self.add_residual(layer, h, z) if self.residual else z
@@ -150,16 +150,14 @@ class Backbone(nn.Module):
     def add_residual(self, layer: nn.Module, h: Tensor, change: Tensor) -> Tensor:
         return h + change
 
-    def _through(self, layer: nn.Module, z: Tensor, edges: Any, graph: Topology) -> Tensor:
-        limit = self.recompute_above
-        is_large = limit is not None and graph.num_nodes + graph.num_edges > limit
-        if is_large and torch.is_grad_enabled():
-            return checkpoint(layer, z, edges, use_reentrant=False)
-        return layer(z, edges)
-
     def _activate(self, h: Tensor, active: bool = True) -> Tensor:
         z = dropout(self.activation(h) if active else h, self.dropout, self.training)
         return _unit_rows(z) if active and self.unit_rows else z
+
+
+def is_above(limit: int | None, graph: Any) -> bool:
+    """Whether a `Topology` or a `Graph` has more nodes and edges than `recompute_above` allows."""
+    return limit is not None and graph.num_nodes + graph.num_edges > limit
 
 
 def _unit_rows(z: Tensor) -> Tensor:
@@ -173,7 +171,7 @@ def _maximum(largest: Tensor | None, z: Tensor) -> Tensor:
 
 
 class EdgeAwareBackbone(Backbone):
-    """For layers that take `edge_dim`, `num_relations` and `directed`, which follow the data."""
+    """For layers that take the four settings below, which follow the data."""
 
     def __init__(
         self,
@@ -187,7 +185,5 @@ class EdgeAwareBackbone(Backbone):
         **settings: Any,
     ) -> None:
         settings |= {"edge_dim": edge_dim, "num_relations": num_relations, "directed": directed}
-        if num_node_types:
-            settings["num_node_types"] = num_node_types
-        super().__init__(in_channels, out_channels, **settings)
+        super().__init__(in_channels, out_channels, num_node_types=num_node_types, **settings)
         self.directed = directed

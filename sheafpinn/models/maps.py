@@ -35,9 +35,8 @@ class EdgeTerms(nn.Module):
 
     def table(self) -> Tensor:
         """Tᵢ + bᵢ, as [1 + types, ends, outputs]. The first row serves edges without a type."""
-        _, of_types, of_ends = self.weight.split(
-            [self.edge_dim, self.num_relations, int(self.directed)]
-        )
+        sizes = [self.edge_dim, self.num_relations, int(self.directed)]
+        _, of_types, of_ends = self.weight.split(sizes)
         table = nn.functional.pad(of_types, (0, 0, 0, 0, 1, 0))
         return table + of_ends if self.directed else table
 

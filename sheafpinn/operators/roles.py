@@ -90,9 +90,8 @@ class RoleGraph:
 
     def degrees(self, weights: Tensor) -> Tensor:
         """[num_axes]: the sum of `weights` [M] over each axis's links."""
-        return weights.new_zeros(self.num_axes).index_add(
-            0, self.links.flatten(), weights.repeat(2)
-        )
+        zeros = weights.new_zeros(self.num_axes)
+        return zeros.index_add(0, self.links.flatten(), weights.repeat(2))
 
     def speakers_and_listeners(self, listen: Listen) -> tuple[Tensor, Tensor]:
         """Masks [vertices]: those that a signal enters, and those that it is read from."""

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 import torch
 
 from sheafpinn.data.graph import Graph
+from sheafpinn.models.backbone import is_above
 from sheafpinn.runner.config.settings import RunSettings
 from sheafpinn.runner.device import favour_memory
 from sheafpinn.runner.memory import MemoryGuard
@@ -28,8 +29,7 @@ def new_training(settings: RunSettings, graph: Graph, workspace: Workspace) -> T
     device, source = workspace.device, workspace.batches(graph)
     task = make_task(graph, settings.split, source, settings.train)
     sizes = model_sizes(graph, settings.model)
-    limit = settings.model.settings.get("recompute_above")
-    favour_memory(limit is not None and graph.num_nodes + graph.num_edges > limit)
+    favour_memory(is_above(settings.model.settings.get("recompute_above"), graph))
     with seeded(settings.seed, device):
         nodes = source.nodes_a_step(settings.train.batch_size)
         with MemoryGuard(settings.model.settings, nodes, device):

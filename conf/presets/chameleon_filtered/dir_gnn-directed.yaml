@@ -1,0 +1,59 @@
+format_version: 1
+applies_to:
+  directed: true
+tuned_on:
+  dataset: chameleon_filtered
+  data_hash: bc7a0ab5db18e36b0c85731b980a57d37b1ede319f44fd4e09fd6d62ae4ed87e
+  protocol: platonov-directed
+  model: dir_gnn
+  diffusion: none
+  splits:
+  - 0
+  - 1
+  - 2
+  overlapping_splits: true
+  seeds:
+  - 0
+  trials: 12
+  objective: halves
+  val_score: 0.4414
+settings:
+  model.activation: relu
+  model.dropout: 0.5
+  model.encoder_activation: false
+  model.feature_bins: 0
+  model.feature_norm: none
+  model.feed_forward: false
+  model.head: true
+  model.hidden_channels: 128
+  model.input_dropout: 0.7
+  model.listen: both
+  model.node_dropout: 0.0
+  model.norm: batch
+  model.num_layers: 4
+  model.readout: last
+  model.recompute_above: null
+  model.repeats: 1
+  model.residual: true
+  model.root: true
+  model.unit_rows: false
+  train.average: 0.0
+  train.batch_size: 64
+  train.choose_by: score
+  train.class_weights: auto
+  train.consistency: 0.0
+  train.consistency_temperature: 0.5
+  train.consistency_warmup: 100
+  train.epochs: 500
+  train.feature_sparsity: 0.0
+  train.gates_lr_scale: 0.1
+  train.label_smoothing: 0.0
+  train.lr: 0.01
+  train.maps_lr_scale: 0.1
+  train.optimizer: adam
+  train.patience: 60
+  train.pooling: sum
+  train.samples: 1
+  train.schedule: constant
+  train.validate_every: 2
+  train.weight_decay: 0.0

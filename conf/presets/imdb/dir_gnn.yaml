@@ -1,0 +1,57 @@
+format_version: 1
+tuned_on:
+  dataset: imdb
+  data_hash: 66a62ac1f0809dbf6a4cf67b690b8a1067d9788ca2caed1145d20ce6e123f709
+  protocol: given
+  model: dir_gnn
+  diffusion: none
+  splits:
+  - 0
+  overlapping_splits: false
+  seeds:
+  - 0
+  - 1
+  - 2
+  trials: 14
+  objective: halves
+  val_score: 0.5683
+settings:
+  model.activation: none
+  model.dropout: 0.5
+  model.encoder_activation: false
+  model.feature_bins: 0
+  model.feature_norm: l2
+  model.feed_forward: false
+  model.head: true
+  model.hidden_channels: 32
+  model.input_dropout: 0.25
+  model.listen: both
+  model.node_dropout: 0.0
+  model.norm: none
+  model.num_layers: 2
+  model.readout: last
+  model.recompute_above: null
+  model.repeats: 1
+  model.residual: false
+  model.root: true
+  model.unit_rows: false
+  train.average: 0.9
+  train.batch_size: 64
+  train.choose_by: score
+  train.class_weights: auto
+  train.consistency: 1.0
+  train.consistency_temperature: 0.5
+  train.consistency_warmup: 50
+  train.epochs: 150
+  train.feature_sparsity: 0.0
+  train.gates_lr_scale: 1.0
+  train.label_smoothing: 0.0
+  train.lr: 0.01
+  train.maps_lr_scale: 0.1
+  train.optimizer: adam
+  train.patience: 50
+  train.pooling: sum
+  train.samples: 1
+  train.schedule: constant
+  train.validate_every: 2
+  train.weight_decay: 0.0002

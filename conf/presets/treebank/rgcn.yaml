@@ -1,0 +1,54 @@
+format_version: 1
+tuned_on:
+  dataset: treebank
+  data_hash: 86a2f4e6d89eb3c2647c27c1a098cf361cd210d44121e63ce4a61d446bc991b0
+  protocol: stratified
+  model: rgcn
+  diffusion: none
+  splits:
+  - 0
+  overlapping_splits: false
+  seeds:
+  - 0
+  trials: 4
+  objective: best
+  val_score: 0.9334
+settings:
+  model.activation: gelu
+  model.bases: 0
+  model.dropout: 0.45
+  model.encoder_activation: true
+  model.feature_bins: 0
+  model.feature_norm: none
+  model.feed_forward: true
+  model.head: false
+  model.hidden_channels: 96
+  model.input_dropout: 0.2
+  model.node_dropout: 0.0
+  model.norm: batch
+  model.num_layers: 4
+  model.readout: last
+  model.recompute_above: null
+  model.repeats: 1
+  model.residual: true
+  model.unit_rows: false
+  train.average: 0.0
+  train.batch_size: 64
+  train.choose_by: score
+  train.class_weights: auto
+  train.consistency: 0.0
+  train.consistency_temperature: 0.5
+  train.consistency_warmup: 100
+  train.epochs: 120
+  train.feature_sparsity: 0.0
+  train.gates_lr_scale: 1.0
+  train.label_smoothing: 0.1
+  train.lr: 0.02
+  train.maps_lr_scale: 0.2
+  train.optimizer: soap
+  train.patience: 100
+  train.pooling: sum
+  train.samples: 1
+  train.schedule: trapezoid
+  train.validate_every: 10
+  train.weight_decay: 0.0
