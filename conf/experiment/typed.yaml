@@ -3,10 +3,11 @@ _target_: sheafpinn.experiments.studies.sheaves.run
 table: typed
 title: Directed, typed and heterogeneous graphs
 note: >-
-  On each graph the four models have presets from equally many trials, but for aifb, whose 28
-  validation nodes cannot guide a search: there each has its default for typed graphs. `identity maps`
-  is pinn_afm's preset with model.maps=identity, and is not tuned again. Duplicate nodes inflate every
-  score on chameleon and squirrel; the filtered sets have none.
+  On each graph the four models have presets from equally many trials, and gcn a second search on
+  chameleon and squirrel. The exception is aifb, whose 28 validation nodes cannot guide a search:
+  there each has its default for typed graphs. `identity maps` is pinn_afm's preset with
+  model.maps=identity, and is not tuned again. Duplicate nodes inflate every score on chameleon and
+  squirrel; the filtered sets have none.
 runs: 10
 seconds: 0.2
 graphs:
@@ -22,9 +23,9 @@ graphs:
   chameleon_filtered: {dataset: chameleon_filtered, keys: *directed, rows: *models}
   squirrel: {dataset: squirrel, keys: *directed, rows: *models}
   squirrel_filtered: {dataset: squirrel_filtered, keys: *directed, rows: *models}
-  dblp: {dataset: dblp, rows: *models}
+  dblp: {dataset: dblp, rows: *models, runs: 5}
   imdb: {dataset: imdb, rows: *models}
-  aifb: {dataset: aifb, rows: *models}
+  aifb: {dataset: aifb, rows: *models, runs: 5}
   treebank: {dataset: treebank, rows: *models, runs: 5}
 refuses: [dataset, model, diffusion, dataset.directed]
 quick:
