@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import torch
 import yaml
 from hydra.core.global_hydra import GlobalHydra
 from released_sets import Rings
@@ -13,6 +14,7 @@ from torch_geometric import datasets
 
 from sheafpinn import load_run
 from sheafpinn.runner.tuning.study import open_study
+from sheafpinn.training.migrations import STEPS
 
 RELEASES = sorted((Path(__file__).parent / "released").iterdir())
 RUNS = [path.parent for release in RELEASES for path in sorted(release.glob("*/checkpoint.pt"))]
@@ -89,3 +91,10 @@ def test_presets_load_whole(cli, release):
     for key, value in yaml.safe_load(path.read_text())["settings"].items():
         section, name = key.split(".")
         assert config[section][name] == value
+
+
+def test_a_run_on_a_filtered_set_keeps_the_edges_that_it_called_directed():
+    fields = torch.load(RELEASES[2] / "dir_gnn" / "checkpoint.pt")
+    fields["settings"]["dataset"] = {"folder": "squirrel_filtered", "directed": True}
+    STEPS[2](fields)
+    assert fields["settings"]["dataset"]["both_ways"]

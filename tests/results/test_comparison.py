@@ -23,7 +23,7 @@ def pool(scores, model="ours", dataset="d", settings=(), **fields):
     shared = dict.fromkeys(["timing", "preset", "diffusion_error", "diffusion_change"]) | names
     shared |= {"status": "ok", "metric": "accuracy", "protocol": "random", "hardware": "cpu"}
     shared |= {"data_hash": dataset, "versions": {"sheafpinn": "0"}, "settings": sections}
-    shared |= {"tuning": "untuned", "sources": {}, "split_sizes": None}
+    shared |= {"tuning": "untuned", "sources": {}, "split_sizes": None, "candidate_keys": []}
     shared |= {"run_id": "r", "inference_ms": None, "diffusion_ms": None} | fields
     runs = (
         {"split": s, "seed": n, "test_score": v, "val_score": v} for (s, n), v in scores.items()

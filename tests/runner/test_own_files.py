@@ -96,7 +96,7 @@ def test_describe_gives_each_decision_with_its_reason_and_trains_nothing(run):
         "weighted undirected edges of 4 types",
         "classification of nodes, because 'label' holds names of classes",
         "90 training, 30 validation and 30 test nodes",
-        "Preset files/pinn_afm-typed, because",
+        "Preset typed/pinn_afm, because",
         "'f' feature it holds numbers",
         "'code' ignored copies of the label",
         "'name' ignored identifier-like",

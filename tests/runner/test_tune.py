@@ -150,16 +150,31 @@ def test_a_space_can_give_one_model_its_own_choices(tmp_path):
         Space.load(str(path), "gcn")
 
 
-@pytest.mark.parametrize("dataset", sorted(set(choices("dataset")) - {"files", "pyg", "synthetic"}))
-def test_baselines_were_tuned_as_much_as_the_sheaf_network(dataset):
+TUNED = [
+    path
+    for path in sorted(CONF_DIR.glob("presets/*/*.yaml"))
+    if path.parent.name not in ("files", "typed")
+]
+
+
+def each_preset(paths):
+    return pytest.mark.parametrize("path", paths, ids=lambda p: f"{p.parent.name}/{p.stem}")
+
+
+@each_preset([path for path in TUNED if path.stem.startswith("pinn_afm")])
+def test_baselines_were_tuned_as_much_as_the_sheaf_network(path):
+    is_directed = path.stem.endswith("-directed")
+    is_typed = is_directed or path.parent.name in ("dblp", "imdb", "treebank")
+    models = ("pinn_afm", "gcn", "rgcn", "dir_gnn") if is_typed else ("pinn_afm", "gcn", "mlp")
     ours, *baselines = (
-        read_preset(CONF_DIR / "presets" / dataset / f"{model}.yaml")["tuned_on"]
-        for model in ("pinn_afm", "gcn", "mlp")
+        read_preset(path.with_stem(path.stem.replace("pinn_afm", model)))["tuned_on"]
+        for model in models
     )
-    for key in ("trials", "splits", "seeds", "protocol"):
+    # A search that starts from an undirected preset also lists the splits which that one saw.
+    for key in ("trials", "seeds", "protocol", *(() if is_directed else ("splits",))):
         assert all(baseline[key] == ours[key] for baseline in baselines)
     assert all(
-        each["overlapping_splits"] == (len(ours["splits"]) > 1) for each in [ours, *baselines]
+        each["overlapping_splits"] == (len(each["splits"]) > 1) for each in [ours, *baselines]
     )
 
 
@@ -171,13 +186,11 @@ def test_packaged_spaces_serve_every_model(cli, space, model):
     assert code == 0, err
 
 
-@pytest.mark.parametrize(
-    "path",
-    sorted(path for path in CONF_DIR.glob("presets/*/*.yaml") if path.parent.name != "files"),
-    ids=lambda p: f"{p.parent.name}/{p.stem}",
-)
+@each_preset(TUNED)
 def test_shipped_presets_load_by_themselves(cli, path):
-    config = shown(cli, f"dataset={path.parent.name}", f"model={path.stem}")
+    model, _, condition = path.stem.partition("-")
+    keys = ["dataset.directed=true"] if condition == "directed" else []
+    config = shown(cli, f"dataset={path.parent.name}", f"model={model}", *keys)
     for key, value in yaml.safe_load(path.read_text())["settings"].items():
         section, name = key.split(".")
         assert config[section][name] == value
