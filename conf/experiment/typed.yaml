@@ -5,7 +5,7 @@ title: Directed, typed and heterogeneous graphs
 note: >-
   On each graph the four models have presets from equally many trials, and gcn a second search on
   chameleon and squirrel. The exception is aifb, whose 28 validation nodes cannot guide a search:
-  there each has its default for typed graphs. `identity maps` is pinn_afm's preset with
+  there each has its default for typed graphs. The row identity maps is pinn_afm's preset with
   model.maps=identity, and is not tuned again. Duplicate nodes inflate every score on chameleon and
   squirrel; the filtered sets have none.
 runs: 10

@@ -30,9 +30,8 @@ def planetoid(
     directed: bool = False,
 ) -> Graph:
     """Cora, CiteSeer or PubMed, with the public split or the ten Geom-GCN splits."""
-    raw = raw_folder(
-        data_dir, f"{folder}/raw" if protocol == "public" else f"{folder}/geom-gcn/raw"
-    )
+    subfolder = "raw" if protocol == "public" else "geom-gcn/raw"
+    raw = raw_folder(data_dir, f"{folder}/{subfolder}")
     stem = f"ind.{folder.lower()}"
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         first_x, test_x, first_y, test_y, train_y, neighbours = (

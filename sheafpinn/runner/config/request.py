@@ -67,7 +67,8 @@ class RunRequest:
 
     def waiting_keys(self) -> list[str]:
         """Those whose value depends on the data."""
-        if self.dataset.target.startswith(_KNOWN_DATA):
+        has_candidates = any(preset.candidates for preset in self.presets)
+        if self.dataset.target.startswith(_KNOWN_DATA) and not has_candidates:
             return []
         # Many kinds of data lead to the same settings, which are merged once.
         kinds = {self._outline(kind): kind for kind in DataKind.every()}
