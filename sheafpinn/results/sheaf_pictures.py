@@ -74,7 +74,8 @@ def _agreement(panel: Any, edges: pd.DataFrame, column: str, title: str) -> None
         return
     groups = [known.loc[known[column] == name, "agreement"] for name in names]
     panel.boxplot(groups, whis=(5, 95), showfliers=False)
-    panel.set_xticks(range(1, len(names) + 1), [as_label(name[:18]) for name in names])
+    labels = [as_label(name.removeprefix("type=")[:18]) for name in names]
+    panel.set_xticks(range(1, len(names) + 1), labels)
     panel.tick_params(axis="x", labelrotation=30 * (len(names) > 4))
 
 
