@@ -14,8 +14,13 @@ def infer_layout(raw: RawGraph, merge_reverses: bool) -> TypeLayout:
     if raw.node_type is not None and raw.num_graphs == 1:
         pairs = infer_pairs(raw) if raw.edges.type is None else []
         layout = TypeLayout(infer_blocks(raw), pairs if len(pairs) > 1 else [])
+    return with_reverses(raw, layout) if merge_reverses else layout
+
+
+def with_reverses(raw: RawGraph, layout: TypeLayout) -> TypeLayout:
+    """`layout`, with the relations that repeat another from its far end."""
     typed = typed_by_pairs(raw, layout.pairs) if layout.pairs else raw
-    if typed.edges.type is None or not merge_reverses:
+    if typed.edges.type is None:
         return layout
     reverses = find_reverses(typed.edges, typed.edge_type_names, raw.x.shape[0])
     return replace(layout, reverses=reverses)

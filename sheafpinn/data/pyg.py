@@ -14,13 +14,12 @@ from torch_geometric.data import Data, HeteroData
 from torch_geometric.utils import to_edge_index
 
 from sheafpinn.data.graph import Graph, Level, Metric
-from sheafpinn.data.heterogeneous import arranged
+from sheafpinn.data.heterogeneous import arranged, with_reverses
 from sheafpinn.data.prepare import prepare
 from sheafpinn.data.pyg_hetero import flattened
 from sheafpinn.data.pyg_source import PygSet, load_set
-from sheafpinn.data.pyg_values import encoded
+from sheafpinn.data.pyg_values import as_columns, encoded
 from sheafpinn.data.raw import Labels, RawGraph, Split
-from sheafpinn.data.relations import find_reverses
 from sheafpinn.data.splits import shared_rows
 from sheafpinn.data.structure import structural_features
 from sheafpinn.data.task_choice import TaskChoice
@@ -53,10 +52,7 @@ def read_pyg(
     loaded = load_set(data_dir, source, options or {}, seed)
     is_heterogeneous = isinstance(loaded.graphs[0], HeteroData)
     raw = (_heterogeneous if is_heterogeneous else _homogeneous)(source, loaded)
-    layout = raw.type_layout
-    if merge_reverses and raw.edges.type is not None:
-        reverses = find_reverses(raw.edges, raw.edge_type_names, raw.x.shape[0])
-        layout = replace(layout, reverses=reverses)
+    layout = with_reverses(raw, raw.type_layout) if merge_reverses else raw.type_layout
     splits = [_without_overlap(source, split, overlap) for split in raw.splits]
     raw = _with_direction(replace(raw, splits=splits), directed)
     return prepare(arranged(raw, layout), task, metric)
@@ -266,4 +262,4 @@ def _joined(items: Sequence[Data], name: str) -> Tensor | None:
     if not tensors:
         return None
     joined = torch.cat(tensors) if len(tensors) > 1 else tensors[0]
-    return joined if joined.dim() == 2 else joined.reshape(len(joined), -1)
+    return joined if joined.dim() == 2 else as_columns(joined)
